@@ -1,0 +1,28 @@
+// What a build of the core contains. Firmware names a header that narrows these to its own model.
+#pragma once
+
+#ifdef ONNXVERIFY_CONFIG_HEADER
+#include ONNXVERIFY_CONFIG_HEADER
+#endif
+
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || \
+    defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__)
+#error "onnxverify's bounds rely on IEEE arithmetic: compile the core without -ffast-math"
+#endif
+
+// One bit for each core::Primitive.
+#ifndef ONNXVERIFY_PRIMITIVES
+#define ONNXVERIFY_PRIMITIVES 0xFFFFFFFFU
+#endif
+
+// One bit for each core::Function.
+#ifndef ONNXVERIFY_FUNCTIONS
+#define ONNXVERIFY_FUNCTIONS 0xFFFFFFFFU
+#endif
+
+// Templates are instantiated in their own source file. A device has no use for double.
+#ifdef ONNXVERIFY_FLOAT_ONLY
+#define ONNXVERIFY_FOR_EACH_SCALAR(INSTANTIATE) INSTANTIATE(float)
+#else
+#define ONNXVERIFY_FOR_EACH_SCALAR(INSTANTIATE) INSTANTIATE(float) INSTANTIATE(double)
+#endif

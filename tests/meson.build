@@ -1,0 +1,15 @@
+doctest_dep = dependency('doctest', required: get_option('tests'))
+mpfr_dep = dependency('mpfr', required: get_option('tests'))
+if not doctest_dep.found() or not mpfr_dep.found()
+  subdir_done()
+endif
+
+test_main_dep = declare_dependency(
+  link_with: static_library('test_main', 'main.cpp', dependencies: doctest_dep),
+  dependencies: doctest_dep,
+  include_directories: include_directories('.'),
+)
+
+subdir('core')
+subdir('spec')
+subdir('import')

@@ -1,1 +1,10 @@
-support_dep = declare_dependency(include_directories: source_root, dependencies: fmt_dep)
+support_dep = declare_dependency(
+  link_with: static_library(
+    'support',
+    'files.cpp',
+    include_directories: source_root,
+    dependencies: [fmt_dep, dependency('zlib')],
+  ),
+  include_directories: source_root,
+  dependencies: fmt_dep,
+)

@@ -1,0 +1,122 @@
+#include "support/files.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "onnxverify/error.h"
+
+namespace onnxverify {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kFirstRead = std::size_t{1} << 16U;
+constexpr std::size_t kLongestRead = std::size_t{1} << 26U;
+
+[[noreturn]] void fail(std::string_view action, const fs::path& path, std::string_view cause) {
+  throw Error(fmt::format("cannot {} {}: {}", action, path.string(), cause));
+}
+
+std::string system_cause() {
+  return std::generic_category().message(errno);
+}
+
+[[noreturn]] void fail_too_long(const fs::path& path, std::size_t limit_bytes) {
+  fail("read", path,
+       fmt::format("it holds more than the limit of {:g} MiB",
+                   static_cast<double>(limit_bytes) / (1U << 20U)));
+}
+
+/// Fills `buffer` as far as the file goes, and returns how far that is.
+std::size_t read_into(gzFile file, const fs::path& path, char* buffer, std::size_t size) {
+  const std::size_t count = gzfread(buffer, 1, size, file);
+  int status = Z_OK;
+  gzerror(file, &status);
+  if (status == Z_ERRNO) {
+    fail("read", path, system_cause());
+  }
+  if (status != Z_OK) {
+    fail("read", path,
+         status == Z_BUF_ERROR ? "the gzip data is cut short" : "the gzip data is damaged");
+  }
+  return count;
+}
+
+void write_bytes(const fs::path& file_path, const fs::path& shown_path, std::string_view content) {
+  std::FILE* file = std::fopen(file_path.c_str(), "wb");
+  if (file == nullptr) {
+    fail("write", shown_path, system_cause());
+  }
+  const bool written = std::fwrite(content.data(), 1, content.size(), file) == content.size();
+  if (std::fclose(file) != 0 || !written) {
+    fail("write", shown_path, system_cause());
+  }
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, std::size_t limit_bytes) {
+  // zlib passes a file that is not gzip through unchanged.
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), &gzclose);
+  if (!file) {
+    fail("read", path, system_cause());
+  }
+  std::error_code not_regular;
+  const std::size_t stored = fs::file_size(path, not_regular);
+  if (!not_regular && stored > limit_bytes) {
+    fail_too_long(path, limit_bytes);
+  }
+
+  // Pieces are joined at the end, so that a file past the limit costs the limit and no more.
+  std::vector<std::string> pieces;
+  std::size_t total = 0;
+  std::size_t wanted = not_regular ? kFirstRead : stored + 1;
+  for (bool more = true; more; wanted = std::clamp(total, kFirstRead, kLongestRead)) {
+    std::string& piece = pieces.emplace_back(wanted, '\0');
+    piece.resize(read_into(file.get(), path, piece.data(), wanted));
+    more = piece.size() == wanted;
+    total += piece.size();
+    if (total > limit_bytes) {
+      fail_too_long(path, limit_bytes);
+    }
+  }
+  std::string content = std::move(pieces.front());
+  content.reserve(total);
+  for (std::size_t i = 1; i < pieces.size(); ++i) {
+    content += std::exchange(pieces[i], {});
+  }
+  return content;
+}
+
+void write_file(const fs::path& path, std::string_view content) {
+  std::error_code error;
+  if (fs::is_other(fs::status(path, error))) {
+    write_bytes(path, path, content);  // A pipe or a device must not be replaced.
+    return;
+  }
+  static std::atomic<unsigned> serial = 0;
+  fs::path partial = path;
+  partial += fmt::format(".{}-{}.partial", getpid(), serial++);
+  try {
+    write_bytes(partial, path, content);
+    fs::rename(partial, path, error);
+    if (error) {
+      fail("write", path, error.message());
+    }
+  } catch (const Error&) {
+    fs::remove(partial, error);
+    throw;
+  }
+}
+
+}  // namespace onnxverify

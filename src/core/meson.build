@@ -1,4 +1,4 @@
-core_sources = files('activation.cpp')
+core_sources = files('activation.cpp', 'elementary.cpp')
 core_dep = declare_dependency(
   link_with: static_library(
     'onnxverify_core',

@@ -44,7 +44,7 @@ class Bounder {
         x_(with_normal_ends(x, least_normal())),
         outline_(RuleSampler<T>{&activation}) {
     covered_ = x_.finite() && x_.lower <= x_.upper &&
-               visit(false, [this]<class R>(R /*rule*/) { return prepare<R>(); });
+               visit(false, [&]<class R>(R /*rule*/) { return prepare<R>(); });
   }
 
   [[nodiscard]] Interval<T> range() {
@@ -52,7 +52,7 @@ class Bounder {
       return kUnbounded<T>;
     }
     const Interval<T> real =
-        visit(kUnbounded<T>, [this]<class R>(R /*rule*/) { return real_range<R>(); });
+        visit(kUnbounded<T>, [&]<class R>(R /*rule*/) { return real_range<R>(); });
     const Interval<T> y = with_normal_ends(with_tolerance(real), least_normal());
     return y.finite() && !(executed_ && y.magnitude() > T(kLargest<float>)) ? y : kUnbounded<T>;
   }
@@ -197,7 +197,7 @@ class Bounder {
   void look(bool from_above) {
     if (!traced_ || staircase_) {
       outline_.clear();
-      traced_ = visit(false, [this, from_above]<class R>(R /*rule*/) {
+      traced_ = visit(false, [&]<class R>(R /*rule*/) {
         trace<R>(from_above);
         return true;
       });
@@ -225,7 +225,7 @@ class Bounder {
           return;
         }
       }
-      outline_.trace(shape, x_, R::kIncreasing);
+      outline_.trace(shape, x_, R::kSmooth || R::kIncreasing);
     }
   }
 
@@ -298,7 +298,7 @@ class Bounder {
 
   /// Two points of a staircase are within one step of its trend, and within its range.
   [[nodiscard]] Sensitivity<T> stair_sensitivity(Interval<T> y) const {
-    const Interval<T> trend = visit(kUnbounded<T>, [this]<class R>(R /*rule*/) {
+    const Interval<T> trend = visit(kUnbounded<T>, [&]<class R>(R /*rule*/) {
       if constexpr (kIsStaircase<R>) {
         return R::trend(activation_, x_);
       } else {

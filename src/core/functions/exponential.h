@@ -8,7 +8,6 @@ namespace onnxverify::core {
 
 struct Exp : Rule {
   static constexpr bool kIncreasing = true;
-  static constexpr double kRelativeError = 4.1e-7;
 
   static float value(const Activation& /*a*/, float x) { return exp_value(x); }
 
@@ -25,7 +24,7 @@ struct Exp : Rule {
 
   template <class T>
   static Tolerance<T> tolerance(const Activation& /*a*/, Interval<T> /*x*/) {
-    return {T(kRelativeError)};
+    return {T(4.1e-7)};
   }
 };
 

@@ -88,6 +88,8 @@ struct Erf : Rule {
 };
 
 struct Gelu : Rule {
+  static constexpr bool kSmooth = true;
+
   static float value(const Activation& /*a*/, float x) { return x * distribution(x); }
 
   template <class T>

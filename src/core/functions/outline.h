@@ -108,32 +108,47 @@ class Outline {
   [[nodiscard]] Line<T> hull_line(T x) const {
     const Piece<T>& piece = piece_at(x);
     if (piece.bend != Bend::Concave || first().x == last().x) {
-      const Point<T> touch = piece.bend == Bend::Convex ? at(piece.index, x) : piece.left;
-      const T slope = usable(touch.slope());
+      const Tangent touch{&piece, piece.bend == Bend::Convex ? at(piece.index, x) : piece.left};
+      const T slope = touch.slope();
       const Support found = support(slope, &touch);
-      if (found.x == touch.x || touch.offset(slope) <= found.offset + noise(touch, slope)) {
+      if (touch.point.offset(slope) <= found.offset + noise(touch.point, slope)) {
         return {slope, found.intercept};
       }
     }
     return bridge(x);
   }
 
-  /// For a function with one inflection, the tangent at `contact`, or the chord if that lies
-  /// outside.
+  /// For a function with one inflection: the tangent at `contact`, or the chord if that is outside.
   [[nodiscard]] Line<T> line_through(T contact) const {
     if (contact <= first().x || contact >= last().x) {
       const T slope = usable(secant(first(), last()));
-      return {slope, support(slope, nullptr).intercept};
+      return {slope, intercept(slope)};
     }
-    const Point<T> touch = at(piece_at(contact).index, contact);
-    const T slope = usable(touch.slope());
-    return {slope, support(slope, &touch).intercept};
+    const Piece<T>& piece = piece_at(contact);
+    const Tangent touch{&piece, at(piece.index, contact)};
+    return {touch.slope(), support(touch.slope(), &touch).intercept};
   }
 
-  /// Zero in place of a slope that is dust or not finite.
-  static T usable(T slope) { return is_finite(slope) && abs(slope) > kDust<T> ? slope : T(0); }
-
  private:
+  /// A point of one piece. At a kink it says nothing of the neighbour's tangents.
+  struct Tangent {
+    const Piece<T>* piece;
+    Point<T> point;
+
+    /// The end of the slope's enclosure that loses nothing on the longer side of the piece.
+    [[nodiscard]] T slope() const {
+      const bool longer_right = piece->right.x - point.x > point.x - piece->left.x;
+      const Interval<T> slopes = point.sample.slope;
+      return piece->bend == Bend::Convex ? usable(longer_right ? slopes.lower : slopes.upper)
+                                         : usable(slopes.middle());
+    }
+  };
+
+  /// Zero in place of a slope that is dust or not finite.
+  static T usable(T slope) {
+    return is_finite(slope) && abs(slope) > T(2) * kDust<T> ? slope : T(0);
+  }
+
   /// What is known of the least f(x) - slope * x.
   struct Support {
     T intercept = kInfinity<T>;  ///< A bound on it.
@@ -175,7 +190,7 @@ class Outline {
 
   /// On a piece that is not convex, f(x) - slope * x is least at an end. `hint` is a point whose
   /// tangent has this slope, if one is known.
-  [[nodiscard]] Support support(T slope, const Point<T>* hint) const {
+  [[nodiscard]] Support support(T slope, const Tangent* hint) const {
     Support found;
     for (const Piece<T>& piece : *this) {
       T least = 0;
@@ -186,8 +201,9 @@ class Outline {
         least = found.see(piece.left, slope);
       } else if (piece.right.sample.slope.upper <= slope) {
         least = found.see(piece.right, slope);
-      } else if (hint != nullptr && piece.left.x <= hint->x && hint->x <= piece.right.x) {
-        least = tangent_bound(*hint, found.see(*hint, slope), slope, {piece.left.x, piece.right.x});
+      } else if (hint != nullptr && hint->piece == &piece) {
+        const T offset = found.see(hint->point, slope);
+        least = tangent_bound(hint->point, offset, slope, {piece.left.x, piece.right.x});
       } else {
         least = search(piece, slope, found);
       }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/activation.h"
-#include "core/functions/bits.h"
+#include "core/functions/floats.h"
 
 namespace onnxverify::core {
 
@@ -40,7 +40,7 @@ Lines<T> relu_lines(Interval<T> x) {
           relu_line_above(x, chord < kLeastNormal<T> ? T(0) : chord)};
 }
 
-/// Lines of any given slopes, each zero or normal.
+/// Lines of any given slopes, each zero or normal. An intercept that overflows is infinite.
 template <class T>
 Lines<T> relu_lines_with_slopes(Interval<T> x, T lower_slope, T upper_slope) {
   // Relu minus a line is least at the kink if the slope is in [0, 1], and otherwise at an end.
@@ -50,8 +50,8 @@ Lines<T> relu_lines_with_slopes(Interval<T> x, T lower_slope, T upper_slope) {
   const T rise = (touch > 0 ? T(1) : T(0)) - lower_slope;
   const T intercept = touch == 0 || rise == 0 ? T(0) : down<2>(touch * rise);
   const bool on_relu = (x.upper <= 0 && upper_slope == 0) || (x.lower >= 0 && upper_slope == 1);
-  return {{lower_slope, intercept},
-          on_relu ? Line<T>{upper_slope, 0} : relu_line_above(x, upper_slope)};
+  const T above = on_relu ? T(0) : relu_line_above(x, upper_slope).intercept;
+  return {{lower_slope, max(intercept, -kInfinity<T>)}, {upper_slope, min(above, kInfinity<T>)}};
 }
 
 /// Every slope that Relu has on x.

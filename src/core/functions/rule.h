@@ -65,7 +65,10 @@ inline bool is_ordinary(float parameter) {
 }
 
 struct Rule {
-  /// Whether `sample` ignores the piece and rises with x, so that two samples give the range.
+  /// Whether `sample` ignores the piece, so that neighbours can share the one at their knot.
+  static constexpr bool kSmooth = false;
+
+  /// Whether the function is smooth and rises with x, so that two samples give its range.
   static constexpr bool kIncreasing = false;
 
   /// Whether the rule can bound the function on all of x.

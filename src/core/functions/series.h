@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-#include "core/functions/bits.h"
+#include "core/functions/floats.h"
 
 namespace onnxverify::core {
 

@@ -22,7 +22,6 @@ struct Logistic {
 
 struct Sigmoid : Rule {
   static constexpr bool kIncreasing = true;
-  static constexpr double kAbsoluteError = 7.2e-7;
 
   static float value(const Activation& /*a*/, float x) { return Logistic(x).value; }
 
@@ -42,7 +41,7 @@ struct Sigmoid : Rule {
 
   template <class T>
   static Tolerance<T> tolerance(const Activation& /*a*/, Interval<T> /*x*/) {
-    return {0, T(kAbsoluteError)};
+    return {0, T(7.2e-7)};
   }
 
   /// Where the tangent through the point at `end` touches, across the inflection. A least-squares
@@ -71,7 +70,6 @@ struct Sigmoid : Rule {
 /// tanh(x) = 2 s(2x) - 1.
 struct Tanh : Rule {
   static constexpr bool kIncreasing = true;
-  static constexpr double kRelativeError = 2e-6;
 
   static float value(const Activation& /*a*/, float x) {
     return from_decay(x, exponential(-2 * abs(x)));
@@ -94,7 +92,7 @@ struct Tanh : Rule {
 
   template <class T>
   static Tolerance<T> tolerance(const Activation& /*a*/, Interval<T> /*x*/) {
-    return {T(kRelativeError)};
+    return {T(2e-6)};
   }
 
   template <class T>
@@ -132,6 +130,8 @@ Sample<T> gated_sample(T x, T z, T w, T roundings, T cut) {
 }
 
 struct Swish : Rule {
+  static constexpr bool kSmooth = true;
+
   static float value(const Activation& a, float x) { return x * Logistic(a.first * x).value; }
 
   /// z s(z) has inflections at -2.399 and 2.399, and its least value at -1.278.
@@ -173,6 +173,8 @@ struct Swish : Rule {
 
 /// x/2 (1 + tanh(sqrt(2/pi) (x + 0.044715 x^3))), which is x s(z) for twice that argument.
 struct GeluTanh : Rule {
+  static constexpr bool kSmooth = true;
+
   static float value(const Activation& /*a*/, float x) {
     return x * Logistic(argument(x, 0.044715F)).value;
   }

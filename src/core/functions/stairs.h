@@ -87,7 +87,10 @@ struct Floor : StairRule {
 struct Round : StairRule {
   template <class T>
   static bool covers(const Activation& a, Interval<T> x) {
-    return Clip::covers(a, x);
+    const auto is_subnormal = [](float limit) {
+      return !is_zero(limit) && abs(limit) < kLeastNormal<float>;
+    };
+    return Clip::covers(a, x) && !is_subnormal(a.first) && !is_subnormal(a.second);
   }
 
   /// The level of an execution that is `shift` steps off, rounded away from the real one.

@@ -16,13 +16,25 @@ namespace onnxverify::core {
 inline constexpr bool kAnyRuleLinked =
     (ONNXVERIFY_FUNCTIONS & ((1ULL << static_cast<unsigned>(Function::Count)) - 2)) != 0;
 
-/// Returns visit(rule), or `missing` if this build has no rule for the function.
+// Where size is the aim, each rule keeps its own frame, or the frames of all of them add up.
+#ifdef __OPTIMIZE_SIZE__
+#define ONNXVERIFY_OWN_FRAME [[gnu::noinline]]
+#else
+#define ONNXVERIFY_OWN_FRAME inline
+#endif
+
+template <class R, class Result, class Visit>
+ONNXVERIFY_OWN_FRAME void visit_rule(Result& result, const Visit& visit) {
+  result = visit(R());
+}
+
+/// Returns visit(rule), or `result` as it is if this build has no rule for the function.
 template <class Result, class Visit>
-Result with_rule(Function function, Result missing, Visit visit) {
+Result with_rule(Function function, Result result, const Visit& visit) {
 #define ONNXVERIFY_RULE(Name)                  \
   case Function::Name:                         \
     if constexpr (is_linked(Function::Name)) { \
-      return visit(Name());                    \
+      visit_rule<Name>(result, visit);         \
     }                                          \
     break;
 
@@ -60,7 +72,7 @@ Result with_rule(Function function, Result missing, Visit visit) {
   }
     // clang-format on
 #undef ONNXVERIFY_RULE
-  return missing;
+  return result;
 }
 
 }  // namespace onnxverify::core

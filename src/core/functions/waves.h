@@ -73,6 +73,8 @@ T shifted_sine(T x, unsigned quarters) {
 /// sin(x + Quarters * pi/2). Its knots are the multiples of pi/2.
 template <unsigned Quarters>
 struct Wave : Rule {
+  static constexpr bool kSmooth = true;
+
   static float value(const Activation& /*a*/, float x) {
     return is_finite(x) ? shifted_sine(x, Quarters) : std::numeric_limits<float>::quiet_NaN();
   }

@@ -16,4 +16,5 @@ source_root = include_directories('src', 'include')
 subdir('src')
 if get_option('tests').allowed()
   subdir('tests')
+  subdir('tools/exhaust')
 endif

@@ -6,6 +6,8 @@ endif
 
 test_main_dep = declare_dependency(
   link_with: static_library('test_main', 'main.cpp', dependencies: doctest_dep),
+  # Tests spend more time compiling than running.
+  compile_args: ['-O1', '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS'],
   dependencies: doctest_dep,
   include_directories: include_directories('.'),
 )

@@ -11,12 +11,7 @@
 
 namespace onnxverify::plan {
 
-/// What the workspace is laid out for.
-enum class Layout : std::uint8_t {
-  Host,           ///< Every bound and relaxation is kept, for speed and for search.
-  Compact,        ///< CROWN in the least memory. Whole-number weights stay int8.
-  IntervalsOnly,  ///< As Compact, with no room for a backward pass.
-};
+using core::Layout;
 
 /// Plan bytes, and what the host knows about them besides.
 class CompiledPlan {

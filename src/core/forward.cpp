@@ -1,0 +1,64 @@
+#include "core/forward.h"
+
+#include "core/primitives/primitives.h"
+
+namespace onnxverify::core {
+
+template <class T>
+Forward<T>::Forward(Plan plan, const Kernels<T>& kernels, Semantics semantics, void* memory)
+    : plan_(plan),
+      kernels_(&kernels),
+      values_(static_cast<T*>(memory)),
+      peaks_(values_ + plan.header().values),
+      terms_(reinterpret_cast<ApplyTerm<T>*>(peaks_ + plan.layer_count())),
+      live_(reinterpret_cast<std::uint32_t*>(terms_ + plan.header().chunk)),
+      semantics_(semantics) {}
+
+template <class T>
+std::size_t Forward<T>::bytes(Plan plan) {
+  const Header& header = plan.header();
+  return (std::size_t{header.values} + header.layers) * sizeof(T) +
+         header.chunk * sizeof(ApplyTerm<T>) +
+         std::size_t{header.bit_words} * sizeof(std::uint32_t);
+}
+
+template <class T>
+Fault Forward<T>::step(std::uint32_t index) {
+  const Layer& layer = plan_.layer(index);
+  const bool executed = semantics_ == Semantics::Float32;
+  if (index == 0) {
+    largest_ = 1;
+  }
+  for (std::uint32_t place = 0; executed && place < layer.input_count; ++place) {
+    if (!(peaks_[plan_.input_index(layer, place)] <= layer.rounding.input_limit)) {
+      return Fault::Overflow;
+    }
+  }
+  Fault fault = Fault::Undefined;
+  with_rule(layer.primitive, [&]<class Rule>(Rule) { fault = Rule::bound(*this, layer); });
+  if (fault != Fault::None) {
+    return fault;
+  }
+  const BoundArrays<T> y = bounds(layer);
+  const T peak = kernels_->survey(y.lower, y.upper, layer.size, live_ + layer.bits);
+  peaks_[index] = peak;
+  note_magnitude(peak);
+  const T limit = executed ? std::numeric_limits<float>::max() : std::numeric_limits<T>::max();
+  return peak <= limit ? Fault::None : Fault::Overflow;
+}
+
+void evaluate_layer(const Forward<float>& workspace, std::uint32_t index) {
+  const Layer& layer = workspace.plan().layer(index);
+  with_rule(layer.primitive, [&]<class Rule>(Rule) { Rule::evaluate(workspace, layer); });
+}
+
+void evaluate(const Forward<float>& workspace) {
+  for (std::uint32_t index = 1; index < workspace.plan().layer_count(); ++index) {
+    evaluate_layer(workspace, index);
+  }
+}
+
+#define ONNXVERIFY_INSTANTIATE(T) template class Forward<T>;
+ONNXVERIFY_FOR_EACH_SCALAR(ONNXVERIFY_INSTANTIATE)
+
+}  // namespace onnxverify::core

@@ -1,0 +1,26 @@
+// What the kernel bodies need in scope. Include it outside any SIMD target.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "core/bits.h"
+#include "core/functions/relu.h"
+#include "core/kernels.h"
+#include "core/padding.h"
+#include "core/plan.h"
+
+#define ONNXVERIFY_UNROLL _Pragma("GCC unroll 16")
+#define ONNXVERIFY_INLINE inline __attribute__((always_inline))
+
+namespace onnxverify::core {
+
+/// Lines that differ from lane to lane come from search, which a device does not have.
+#ifdef ONNXVERIFY_FLOAT_ONLY
+inline constexpr bool kTunes = false;
+#else
+inline constexpr bool kTunes = true;
+#endif
+
+}  // namespace onnxverify::core

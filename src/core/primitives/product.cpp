@@ -1,0 +1,152 @@
+// Products of two variable matrices.
+//
+// Around centres p0 and q0, p q = q0 p + p0 q - p0 q0 + (p - p0)(q - q0), and the last part is at
+// most the product of the radii. These planes leave the same mean gap as McCormick's, and since
+// both sides share them, going back is two ordinary matrix products.
+#include "core/primitives/product.h"
+
+#include "core/primitives/combiner.h"
+#include "core/primitives/primitives.h"
+#include "core/primitives/softmax.h"
+
+namespace onnxverify::core {
+namespace {
+
+/// Sums over one output's terms, each still to be corrected for its own rounding.
+template <class T>
+struct Dot {
+  Interval<T> range = {0, 0};
+  Interval<T> visible = {kInfinity<T>, -kInfinity<T>};
+  T mass = 0;
+  T hidden_mass = 0;
+
+  void add(Interval<T> p, Interval<T> q, T hidden_shift) {
+    const T corners[4] = {p.lower * q.lower, p.lower * q.upper, p.upper * q.lower,
+                          p.upper * q.upper};
+    range.lower += min(min(corners[0], corners[1]), min(corners[2], corners[3]));
+    range.upper += max(max(corners[0], corners[1]), max(corners[2], corners[3]));
+    mass += p.magnitude() * q.magnitude();
+    hidden_mass += hidden_shift * (p.magnitude() + q.magnitude() + hidden_shift);
+    visible = p.upper > 0 ? hull(visible, q) : visible;
+  }
+};
+
+template <class T>
+void set_centers(const BoundArrays<T>& x, std::uint32_t size, float* centers) {
+  for (std::uint32_t i = 0; i < size; ++i) {
+    const auto center = static_cast<float>(x[i].middle());
+    centers[i] = abs(center) < kDust<float> ? 0 : center;
+  }
+}
+
+struct ProductRules {
+  static void evaluate(const Forward<float>& workspace, const Layer& layer) {
+    const ProductShape shape = workspace.plan().parameters<ProductParameters>(layer).shape;
+    const float* p = workspace.input_bounds(layer, 0).lower;
+    const float* q = workspace.input_bounds(layer, 1).lower;
+    for_each_dot(shape, [&](std::uint32_t j, std::uint32_t first, std::uint32_t second) {
+      float sum = 0;
+      for (std::uint32_t k = 0; k < shape.depth; ++k) {
+        sum += p[first + k] * q[second + k * shape.columns];
+      }
+      workspace.bounds(layer).lower[j] = sum;
+    });
+  }
+
+  template <class T>
+  static Fault bound(Forward<T>& forward, const Layer& layer) {
+    const Plan plan = forward.plan();
+    const auto& product = plan.parameters<ProductParameters>(layer);
+    const ProductShape shape = product.shape;
+    const BoundArrays<T> p = forward.input_bounds(layer, 0);
+    const BoundArrays<T> q = forward.input_bounds(layer, 1);
+    const T own_error = growth<T>(shape.depth + 5);
+    const T error = forward.execution_error(layer.rounding.terms + layer.rounding.roundings);
+    const T underflow = up(forward.underflow(layer) * forward.largest());
+    const T limit = forward.semantics() == Semantics::Float32 ? product.sum_limit : kInfinity<T>;
+    // Weights that sum to about 1 keep the result near the hull of the values that they can see.
+    const T total = product.averages != 0 ? softmax_total_error(forward, plan.input(layer, 0)) : 0;
+    const T backward_error = up(Combiner<T>::error(plan, plan.input(layer, 0), shape.columns) +
+                                Combiner<T>::error(plan, plan.input(layer, 1), shape.rows));
+    const ProductRelaxation<T> kept(forward, layer);
+    if (forward.relaxes()) {
+      set_centers(p, plan.input(layer, 0).size, kept.first_center);
+      set_centers(q, plan.input(layer, 1).size, kept.second_center);
+    }
+
+    Fault fault = Fault::None;
+    for_each_dot(shape, [&](std::uint32_t j, std::uint32_t first, std::uint32_t second) {
+      Dot<T> dot;
+      for (std::uint32_t k = 0; k < shape.depth; ++k) {
+        dot.add(p[first + k], q[second + k * shape.columns], product.hidden_shift);
+      }
+      const T mass = up<3>((dot.mass + dot.hidden_mass) * (1 + own_error));
+      fault = mass <= limit ? fault : Fault::Overflow;
+      const T slack = up<2>(error * mass + underflow);
+      Interval<T> y = dot.range.widened(up<2>(slack + own_error * mass));
+      if (product.averages != 0 && dot.visible.finite()) {
+        y = intersect(dot.visible.widened(up<2>(slack + total * dot.visible.magnitude())), y);
+      }
+      forward.bounds(layer).set(j, y);
+      if (!forward.relaxes()) {
+        return;
+      }
+      T center = 0;
+      T remainder = 0;
+      for (std::uint32_t k = 0, at = second; k < shape.depth; ++k, at += shape.columns) {
+        const T p0 = kept.first_center[first + k];
+        const T q0 = kept.second_center[at];
+        center += p0 * q0;
+        remainder += max(p.upper[first + k] - p0, p0 - p.lower[first + k]) *
+                     max(q.upper[at] - q0, q0 - q.lower[at]);
+      }
+      // A centre rounded to float32 is within twice its interval's magnitude, hence the 4 and
+      // the 2.
+      const T gap =
+          up<8>(remainder * (1 + own_error) + slack + (4 * own_error + 2 * backward_error) * mass);
+      kept.lower[j] = down(-center - gap);
+      kept.upper[j] = up(-center + gap);
+    });
+    return fault;
+  }
+
+  template <class T>
+  static void substitute(Backward<T>& pass, const Layer& layer) {
+    const Plan plan = pass.plan();
+    const ProductShape shape = plan.parameters<ProductParameters>(layer).shape;
+    const ProductRelaxation<T> kept(pass.forward(), layer);
+    const std::uint32_t* active = pass.active(layer);
+    pass.kernels().substitute_lines(pass.tile(layer), {nullptr, kept.lower, nullptr, kept.upper});
+
+    Combiner<T> to_first(pass, layer, plan.input(layer, 0), shape.depth, shape.columns, 1);
+    Combiner<T> to_second(pass, layer, plan.input(layer, 1), shape.depth, 1, shape.columns);
+    const std::uint32_t outputs = shape.rows * shape.columns;
+    for (std::uint32_t j = next_bit(active, 0, layer.size); j < layer.size;) {
+      const std::uint32_t batch = j / outputs;
+      const std::uint32_t base = batch * outputs;
+      const std::uint32_t first = batch * shape.rows * shape.depth;
+      const std::uint32_t second = batch * shape.depth * shape.columns;
+      for (std::uint32_t row = 0; row < shape.rows; ++row) {
+        to_first.begin(first + row * shape.depth, kept.second_center + second);
+        to_first.add_all(active, base + row * shape.columns, base + (row + 1) * shape.columns, 0);
+        to_first.flush();
+      }
+      for (std::uint32_t column = 0; column < shape.columns; ++column) {
+        to_second.begin(second + column, kept.first_center + first);
+        for (std::uint32_t row = 0; row < shape.rows; ++row) {
+          if (const std::uint32_t at = base + row * shape.columns + column; test_bit(active, at)) {
+            to_second.add(at, row * shape.depth);
+          }
+        }
+        to_second.flush();
+      }
+      j = next_bit(active, base + outputs, layer.size);
+    }
+  }
+};
+
+}  // namespace
+
+ONNXVERIFY_DEFINE_RULES(Product, ProductRules)
+
+}  // namespace onnxverify::core

@@ -1,0 +1,76 @@
+// Walks over the taps of a convolution. A position counts [image][y][x], without channels.
+#pragma once
+
+#include <cstdint>
+
+#include "core/geometry.h"
+
+namespace onnxverify::core {
+
+struct Position {
+  std::uint32_t image;
+  std::uint32_t y;
+  std::uint32_t x;
+};
+
+/// Calls `visit(position, index)` for each output position, in order.
+template <class Visit>
+void for_each_output(const Geometry& geometry, Visit visit) {
+  std::uint32_t index = 0;
+  for (std::uint32_t image = 0; image < geometry.images; ++image) {
+    for (std::uint32_t y = 0; y < geometry.y.output; ++y) {
+      for (std::uint32_t x = 0; x < geometry.x.output; ++x) {
+        visit(Position{image, y, x}, index++);
+      }
+    }
+  }
+}
+
+/// The input that a tap of an output reads: at least `axis.input` in the padding, by wrapping.
+inline std::uint32_t input_of(const Axis& axis, std::uint32_t output, std::uint32_t tap) {
+  return output * axis.stride + tap * axis.dilation - axis.padding;
+}
+
+/// The output whose tap reads an input, or at least `axis.output` if there is none.
+inline std::uint32_t output_of(const Axis& axis, std::uint32_t input, std::uint32_t tap) {
+  if (input + axis.padding < tap * axis.dilation) {
+    return axis.output;
+  }
+  const std::uint32_t strided = input + axis.padding - tap * axis.dilation;
+  if (axis.stride <= 2) {
+    return (strided & (axis.stride - 1)) == 0 ? strided >> (axis.stride - 1) : axis.output;
+  }
+  return strided % axis.stride == 0 ? strided / axis.stride : axis.output;
+}
+
+/// Calls `visit(input position, tap)` for each input that an output reads.
+template <class Visit>
+void for_each_source(const Geometry& geometry, Position output, Visit visit) {
+  for (std::uint32_t tap_y = 0; tap_y < geometry.y.taps; ++tap_y) {
+    const std::uint32_t y = input_of(geometry.y, output.y, tap_y);
+    for (std::uint32_t tap_x = 0; y < geometry.y.input && tap_x < geometry.x.taps; ++tap_x) {
+      const std::uint32_t x = input_of(geometry.x, output.x, tap_x);
+      if (x < geometry.x.input) {
+        visit((output.image * geometry.y.input + y) * geometry.x.input + x,
+              tap_y * geometry.x.taps + tap_x);
+      }
+    }
+  }
+}
+
+/// Calls `visit(output position, tap)` for each output that reads an input.
+template <class Visit>
+void for_each_reader(const Geometry& geometry, Position input, Visit visit) {
+  for (std::uint32_t tap_y = 0; tap_y < geometry.y.taps; ++tap_y) {
+    const std::uint32_t y = output_of(geometry.y, input.y, tap_y);
+    for (std::uint32_t tap_x = 0; y < geometry.y.output && tap_x < geometry.x.taps; ++tap_x) {
+      const std::uint32_t x = output_of(geometry.x, input.x, tap_x);
+      if (x < geometry.x.output) {
+        visit((input.image * geometry.y.output + y) * geometry.x.output + x,
+              tap_y * geometry.x.taps + tap_x);
+      }
+    }
+  }
+}
+
+}  // namespace onnxverify::core

@@ -1,0 +1,8 @@
+plan_dep = declare_dependency(
+  link_with: static_library(
+    'plan',
+    files('chains.cpp', 'claims.cpp', 'layout.cpp', 'planner.cpp', 'steps.cpp'),
+    dependencies: graph_dep,
+  ),
+  dependencies: graph_dep,
+)

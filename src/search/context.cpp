@@ -1,0 +1,45 @@
+#include "search/context.h"
+
+#include "search/team.h"
+#include "simd/simd_kernels.h"
+
+namespace onnxverify::search {
+
+Context::Context(const plan::CompiledPlan& compiled, const Options& options)
+    : compiled_(compiled), options_(options), threads_(thread_count(options.threads)) {}
+
+template <class T>
+const core::Kernels<T>& Context::kernels() const {
+  return options_.arithmetic == Arithmetic::Ieee ? core::portable_kernels<T>()
+                                                 : simd::simd_kernels<T>();
+}
+template const core::Kernels<float>& Context::kernels() const;
+template const core::Kernels<double>& Context::kernels() const;
+
+std::string Context::describe(core::Fault fault, std::uint32_t layer) const {
+  const std::string node = layer == 0 ? "the input" : "node `" + compiled_.name(layer) + "`";
+  if (fault == core::Fault::EmptyRow) {
+    return "a softmax row may be fully masked at " + node;
+  }
+  if (fault == core::Fault::Overflow) {
+    return "may overflow at " + node;
+  }
+  return plan().layer(layer).primitive == core::Primitive::Normalize
+             ? "may give NaN at " + node +
+                   ": no floor on the variance rules out a negative one-pass result"
+             : "may give NaN or infinity at " + node +
+                   ": its input may leave the function's domain";
+}
+
+double layer_work(core::Plan plan, const core::Layer& layer) {
+  constexpr double kElementwise = 6;
+  double terms = 0;
+  if (layer.primitive == core::Primitive::Linear) {
+    terms = plan.parameters<core::LinearParameters>(layer).geometry.terms();
+  } else if (layer.primitive == core::Primitive::Product) {
+    terms = 2.0 * plan.parameters<core::ProductParameters>(layer).shape.depth;
+  }
+  return layer.size * (terms + kElementwise);
+}
+
+}  // namespace onnxverify::search

@@ -1,0 +1,228 @@
+#include "search/crown.h"
+
+#include <algorithm>
+
+#include "search/team.h"
+
+namespace onnxverify::search {
+namespace {
+
+using core::End;
+using core::Layer;
+
+constexpr std::uint32_t kNarrowTile = 16;
+constexpr std::uint32_t kWideTile = 64;
+/// Multiplications below which a second thread, or a look at the clock, costs more than it gains.
+constexpr double kLongWork = 3e6;
+
+/// As wide as keeps a pass's tiles within a few tens of megabytes.
+std::uint32_t lanes_for(core::Plan plan) {
+  constexpr std::uint32_t kManyNeurons = 1U << 17U;
+  return plan.header().tile_neurons > kManyNeurons ? kNarrowTile : kWideTile;
+}
+
+/// The neurons at one position of the convolution that a layer comes from, or 0 if it is dense.
+std::uint32_t channels_of(core::Plan plan, const Layer& start) {
+  const Layer* layer = &start;
+  while (layer->primitive != core::Primitive::Linear && layer->input_count > 0) {
+    layer = &plan.input(*layer);
+  }
+  if (layer->primitive != core::Primitive::Linear) {
+    return 0;
+  }
+  const core::Geometry& geometry = plan.parameters<core::LinearParameters>(*layer).geometry;
+  return geometry.y.output * geometry.x.output > 1 ? geometry.output_channels : 0;
+}
+
+}  // namespace
+
+template <class T>
+Crown<T>::Crown(const Context& context, unsigned threads)
+    : context_(context),
+      forward_(context.plan(), context.kernels<T>(), context.semantics()),
+      passes_(threads),
+      max_lanes_(lanes_for(context.plan())) {
+  const core::Plan plan = context.plan();
+  double work = 0;
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    work += layer_work(plan, plan.layer(index));
+    work_below_.push_back(work);
+  }
+}
+
+template <class T>
+void Crown<T>::set_box(const spec::Case& which) {
+  plan::outward_box<T>(which, context_.semantics(), {box().lower, which.lower.size()},
+                       {box().upper, which.upper.size()});
+}
+
+template <class T>
+core::Backward<T>& Crown<T>::pass(unsigned worker) {
+  if (!passes_[worker]) {
+    passes_[worker] = std::make_unique<plan::OwnedBackward<T>>(forward_, max_lanes_);
+  }
+  return *passes_[worker];
+}
+
+template <class T>
+unsigned Crown<T>::threads_for(std::uint32_t index, std::size_t rows) const {
+  return work_below_[index] * static_cast<double>(rows) > kLongWork ? threads() : 1;
+}
+
+template <class T>
+bool Crown<T>::run_layers(bool relaxes, const Tightener& tighten) {
+  const core::Plan plan = forward_.plan();
+  forward_.keep_relaxations(relaxes);
+  for (fault_layer_ = 0; fault_layer_ < plan.layer_count(); ++fault_layer_) {
+    fault_ = forward_.step(fault_layer_);
+    if (fault_ != core::Fault::None) {
+      return false;
+    }
+    if (tighten && plan.layer(fault_layer_).has(Layer::kRefined)) {
+      tighten(fault_layer_);
+    }
+  }
+  return true;
+}
+
+template <class T>
+bool Crown<T>::propagate_intervals() {
+  return run_layers(false, nullptr);
+}
+
+template <class T>
+bool Crown<T>::propagate() {
+  return run_layers(true, [this](std::uint32_t index) { refine(index); });
+}
+
+template <class T>
+bool Crown<T>::propagate(const Tightener& tighten) {
+  return run_layers(true, tighten);
+}
+
+/// A wide tile runs the kernels best, but on a convolution it pays for the union of its windows.
+template <class T>
+std::uint32_t Crown<T>::tile_for(const Layer& layer, std::span<const End> ends) const {
+  if (ends.size() <= kNarrowTile) {
+    return kNarrowTile;
+  }
+  std::size_t widest = max_lanes_;
+  if (const std::uint32_t channels = channels_of(forward_.plan(), layer); channels != 0) {
+    const std::size_t per_position = ends.size() * channels / layer.size;
+    widest =
+        std::clamp<std::size_t>(2 * per_position / kNarrowTile * kNarrowTile, kNarrowTile, widest);
+  }
+  // Equal tiles, as many as the threads can share evenly.
+  const std::size_t tiles =
+      ((ends.size() + widest - 1) / widest + threads() - 1) / threads() * threads();
+  const std::size_t even = (ends.size() + tiles - 1) / tiles;
+  return static_cast<std::uint32_t>((even + kNarrowTile - 1) / kNarrowTile * kNarrowTile);
+}
+
+template <class T>
+void Crown<T>::refine_ends(std::uint32_t index) {
+  const std::size_t tile = tile_for(forward_.plan().layer(index), ends_);
+  const bool is_long = work_below_[index] * static_cast<double>(ends_.size()) > kLongWork;
+  const auto refine_tile = [&](std::size_t item, unsigned worker) {
+    if (!is_long || !context_.must_stop()) {
+      const auto count = static_cast<std::uint32_t>(std::min(tile, ends_.size() - item * tile));
+      core::refine(pass(worker), index, ends_.data() + item * tile, count);
+    }
+  };
+  parallel_for(is_long ? threads() : 1, (ends_.size() + tile - 1) / tile, std::cref(refine_tile));
+}
+
+template <class T>
+void Crown<T>::refine(std::uint32_t index) {
+  const Layer& layer = forward_.plan().layer(index);
+  ends_.clear();
+  for (std::uint32_t neuron = 0; neuron < layer.size; ++neuron) {
+    if (core::is_unstable(forward_, layer, neuron)) {
+      ends_.push_back({neuron, 1});
+    }
+  }
+  // Upper ends go first, to spare the lower ends of dead ReLUs, unless both fit the same few lanes.
+  if (const std::size_t count = ends_.size();
+      count > kNarrowTile || (count > kNarrowTile / 2 && threads() > 1)) {
+    refine_ends(index);
+    std::erase_if(ends_, [&](End end) { return !core::is_unstable(forward_, layer, end.neuron); });
+    std::ranges::for_each(ends_, [](End& end) { end.upper = 0; });
+  } else {
+    for (std::size_t i = 0; i < count; ++i) {
+      ends_.push_back({ends_[i].neuron, 0});
+    }
+  }
+  refine_ends(index);
+}
+
+template <class T>
+void Crown<T>::refine_outputs() {
+  const core::Plan plan = forward_.plan();
+  ends_.clear();
+  for (std::uint32_t neuron = 0; neuron < plan.output().size; ++neuron) {
+    ends_.push_back({neuron, 0});
+    ends_.push_back({neuron, 1});
+  }
+  refine_ends(plan.output_index());
+}
+
+template <class T>
+core::Backward<T>& Crown<T>::run_rows(std::span<const plan::ClaimRow<T>* const> rows,
+                                      unsigned worker, bool stops_at_boxes) {
+  core::Backward<T>& backward = pass(worker);
+  backward.begin(static_cast<std::uint32_t>(rows.size()), stops_at_boxes);
+  std::uint32_t lowest_inner = core::kNoElement;
+  bool on_input = false;
+  for (const plan::ClaimRow<T>* row : rows) {
+    for (const core::RowTerm<T>& term : row->terms) {
+      on_input = on_input || term.layer == 0;
+      lowest_inner = term.layer == 0 ? lowest_inner : std::min(lowest_inner, term.layer);
+    }
+  }
+  for (std::uint32_t index = forward_.plan().layer_count(); index-- > 0;) {
+    for (std::uint32_t lane = 0;
+         (index == 0 ? on_input : index >= lowest_inner) && lane < rows.size(); ++lane) {
+      const auto& terms = rows[lane]->terms;
+      core::seed_terms(backward, index, terms.data(), static_cast<std::uint32_t>(terms.size()),
+                       lane);
+    }
+    backward.substitute(index);
+  }
+  return backward;
+}
+
+template <class T>
+std::vector<double> Crown<T>::bound_rows(std::span<const plan::ClaimRow<T>> rows) {
+  std::vector<double> bounds;
+  std::vector<const plan::ClaimRow<T>*> listed;
+  bool on_input = false;
+  for (const plan::ClaimRow<T>& row : rows) {
+    bounds.push_back(core::interval_bound(forward_, row.terms.data(),
+                                          static_cast<std::uint32_t>(row.terms.size())));
+    listed.push_back(&row);
+    on_input = on_input ||
+               std::ranges::any_of(row.terms, [](const auto& term) { return term.layer == 0; });
+  }
+  const auto bound_tile = [&](std::size_t item, unsigned worker) {
+    const std::size_t first = item * max_lanes_;
+    if (item > 0 && context_.must_stop()) {
+      return;
+    }
+    const auto tile =
+        std::span(listed).subspan(first, std::min<std::size_t>(max_lanes_, rows.size() - first));
+    const core::Backward<T>& done = run_rows(tile, worker, !on_input);
+    for (std::uint32_t lane = 0; lane < tile.size(); ++lane) {
+      bounds[first + lane] = std::max<double>(bounds[first + lane], done.lower_bound(lane));
+    }
+  };
+  if (forward_.relaxes()) {
+    parallel_for(threads_for(forward_.plan().output_index(), rows.size()),
+                 (rows.size() + max_lanes_ - 1) / max_lanes_, std::cref(bound_tile));
+  }
+  return bounds;
+}
+
+template class Crown<float>;
+template class Crown<double>;
+
+}  // namespace onnxverify::search

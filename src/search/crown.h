@@ -1,0 +1,76 @@
+// Intervals and CROWN over one box, with the tiles of each layer shared out among threads.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "plan/claims.h"
+#include "plan/workspace.h"
+#include "search/context.h"
+
+namespace onnxverify::search {
+
+template <class T>
+class Crown {
+ public:
+  /// Called once a Layer::kRefined has its interval, to tighten it before the pass goes on.
+  using Tightener = std::function<void(std::uint32_t layer)>;
+
+  Crown(const Context& context, unsigned threads);
+
+  [[nodiscard]] const Context& context() const { return context_; }
+  [[nodiscard]] unsigned threads() const { return static_cast<unsigned>(passes_.size()); }
+  [[nodiscard]] core::Forward<T>& forward() { return forward_; }
+  [[nodiscard]] const core::Forward<T>& forward() const { return forward_; }
+  /// The box: write it before `propagate`.
+  [[nodiscard]] core::BoundArrays<T> box() const {
+    return forward_.bounds(forward_.plan().layer(0));
+  }
+  void set_box(const spec::Case& which);
+
+  // Each of these bounds every layer, and returns false at a fault. Past the deadline they go on
+  // with intervals alone.
+  bool propagate_intervals();
+  bool propagate();
+  bool propagate(const Tightener& tighten);
+  [[nodiscard]] bool has_bounds() const { return fault_ == core::Fault::None; }
+  [[nodiscard]] core::Fault fault() const { return fault_; }
+  [[nodiscard]] std::uint32_t fault_layer() const { return fault_layer_; }
+
+  /// CROWN on each unstable neuron of the latest layer.
+  void refine(std::uint32_t index);
+  /// CROWN on both ends of every output.
+  void refine_outputs();
+
+  /// A lower bound of each row: the better of its interval and, with relaxations, its CROWN bound.
+  std::vector<double> bound_rows(std::span<const plan::ClaimRow<T>> rows);
+  /// One backward pass for up to `max_lanes()` rows. Their coefficients stay in the input's tile.
+  core::Backward<T>& run_rows(std::span<const plan::ClaimRow<T>* const> rows, unsigned worker = 0,
+                              bool stops_at_boxes = false);
+
+  [[nodiscard]] std::uint32_t max_lanes() const { return max_lanes_; }
+  /// How many of these ends, in rising order, a pass should take at a time.
+  [[nodiscard]] std::uint32_t tile_for(const core::Layer& layer,
+                                       std::span<const core::End> ends) const;
+  /// A thread's own backward pass.
+  core::Backward<T>& pass(unsigned worker);
+  /// The threads worth using for `rows` rows from this layer down.
+  [[nodiscard]] unsigned threads_for(std::uint32_t index, std::size_t rows) const;
+
+ private:
+  bool run_layers(bool relaxes, const Tightener& tighten);
+  void refine_ends(std::uint32_t index);
+
+  const Context& context_;
+  plan::OwnedForward<T> forward_;
+  std::vector<std::unique_ptr<plan::OwnedBackward<T>>> passes_;
+  std::vector<double> work_below_;
+  std::vector<core::End> ends_;
+  std::uint32_t max_lanes_;
+  core::Fault fault_ = core::Fault::None;
+  std::uint32_t fault_layer_ = 0;
+};
+
+}  // namespace onnxverify::search

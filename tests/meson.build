@@ -12,6 +12,7 @@ test_main_dep = declare_dependency(
   include_directories: include_directories('.'),
 )
 
+subdir('support')
 subdir('core')
 subdir('spec')
 subdir('import')

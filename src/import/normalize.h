@@ -1,0 +1,19 @@
+// Normalization by the example's own mean and variance, named or spelled out.
+#pragma once
+
+#include <optional>
+
+#include "import/call.h"
+#include "import/views.h"
+
+namespace onnxverify::import {
+
+/// A Normalize over the axes.
+Value normalize(Builder& builder, const Value& value, const Axes& axes, bool centers,
+                float epsilon);
+
+/// The Normalize that a Div or Mul node completes, if it completes one. Runtimes fuse these
+/// spellings into a kernel that may take the variance in one pass, which only Normalize covers.
+std::optional<Value> match_normalization(Call& call);
+
+}  // namespace onnxverify::import

@@ -1,0 +1,27 @@
+spec_deps = [graph_dep, support_dep]
+spec_dep = declare_dependency(
+  link_with: static_library(
+    'spec',
+    'claims.cpp',
+    'constraints.cpp',
+    'csv.cpp',
+    'csv_table.cpp',
+    'disjuncts.cpp',
+    'exact.cpp',
+    'expression.cpp',
+    'formula.cpp',
+    'instances.cpp',
+    'linear_form.cpp',
+    'npy_table.cpp',
+    'ports.cpp',
+    'region.cpp',
+    'region_reader.cpp',
+    'region_values.cpp',
+    'source.cpp',
+    'table.cpp',
+    'vnnlib.cpp',
+    'vnnlib_variables.cpp',
+    dependencies: [spec_deps, dependency('gmpxx')],
+  ),
+  dependencies: spec_deps,
+)

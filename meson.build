@@ -14,6 +14,7 @@ add_project_arguments('-ffp-contract=off', '-fno-math-errno', language: 'cpp')
 source_root = include_directories('src', 'include')
 
 subdir('src')
+onnxverify_exe = executable('onnxverify', cli_main, dependencies: cli_dep)
 if get_option('tests').allowed()
   subdir('tests')
   subdir('tools/exhaust')

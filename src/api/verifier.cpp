@@ -1,0 +1,83 @@
+#include <fmt/format.h>
+
+#include "api/problem.h"
+#include "api/tensors.h"
+#include "onnxverify/onnxverify.h"
+
+namespace onnxverify {
+namespace {
+
+/// The tensors that a VNN-LIB 2.0 query declares on one side. Empty for any other region.
+std::vector<graph::Port> declared_ports(const spec::Vnnlib* file, spec::Term::Side side) {
+  std::vector<graph::Port> ports;
+  const auto add = [&](const std::vector<spec::Variable>& variables) {
+    for (const spec::Variable& variable : variables) {
+      ports.push_back(variable.port);
+    }
+  };
+  for (std::size_t i = 0; file != nullptr && i < file->networks.size(); ++i) {
+    if (side == spec::Term::Side::Input) {
+      add(file->networks[i].inputs);
+    } else {
+      add(file->networks[i].outputs);
+      add(file->networks[i].hidden);
+    }
+  }
+  return ports;
+}
+
+}  // namespace
+
+Verifier::Verifier(const Model& model, const Region& region)
+    : Verifier(Networks{{"", model}}, region) {}
+
+Verifier::Verifier(const Networks& networks, const Region& region)
+    : problem_(std::make_shared<const api::Problem>(networks, region)) {
+  if (const spec::Region* file = problem_->region(); file != nullptr && file->center_rows) {
+    file->source->fail(file->center_rows->place,
+                       fmt::format("this file has {} rows: choose one with `row N`, or run "
+                                   "`onnxverify radius` on them all",
+                                   file->center_rows->count));
+  }
+}
+
+Outcome Verifier::verify(const Options& options) const {
+  return problem_->solve(*problem_->query(options.arithmetic), options);
+}
+
+Outcome Verifier::bounds(const Options& options) const {
+  spec::Query boxes;
+  const std::shared_ptr<const spec::Query> query = problem_->query(options.arithmetic);
+  for (const spec::Case& each : query->cases) {
+    boxes.cases.push_back({each.lower, each.upper, {}});
+  }
+  Options with_bounds = options;
+  with_bounds.output_bounds = true;
+  return problem_->solve(boxes, with_bounds);
+}
+
+std::vector<Tensor> Verifier::inputs() const {
+  const auto declared = declared_ports(problem_->vnnlib(), spec::Term::Side::Input);
+  if (!declared.empty()) {
+    return api::to_tensors(declared);
+  }
+  if (const spec::Vnnlib* file = problem_->vnnlib();
+      file != nullptr && !file->input_places.empty()) {
+    return {{"X", "float", {file->declared_inputs}, 0, file->declared_inputs}};
+  }
+  return api::to_tensors(problem_->graph().inputs);
+}
+
+std::vector<Tensor> Verifier::outputs() const {
+  const auto declared = declared_ports(problem_->vnnlib(), spec::Term::Side::Output);
+  return api::to_tensors(declared.empty() ? problem_->graph().outputs : declared);
+}
+
+std::string Verifier::coordinates() const {
+  const spec::Region* region = problem_->region();
+  return region != nullptr && !region->mean.empty()
+             ? "raw units, which the region normalizes as (x - mean) / std"
+             : "the units of the model's own inputs";
+}
+
+}  // namespace onnxverify

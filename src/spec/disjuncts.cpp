@@ -6,7 +6,6 @@
 #include <cmath>
 #include <iterator>
 #include <numeric>
-#include <unordered_map>
 #include <utility>
 
 #include "spec/capacity.h"
@@ -194,11 +193,6 @@ class CaseBuilder {
  private:
   /// A box by how it differs from the shared one: the place in ends_, then the two doubles.
   using Key = std::vector<double>;
-  struct KeyHash {
-    std::size_t operator()(const Key& key) const {
-      return std::accumulate(key.begin(), key.end(), std::size_t{0}, mix_hash);
-    }
-  };
 
   /// Cuts the box by the bounds and adds the rows to `clause`. False if nothing is left of the box.
   bool apply(const Disjunct& atoms, Clause& clause) {
@@ -242,10 +236,14 @@ class CaseBuilder {
   }
 
   Case& case_of_current_box() {
-    const auto [place, is_new] = case_by_key_.try_emplace(current_key(), cases_.size());
-    if (!is_new) {
-      return cases_[place->second];
+    Key key = current_key();
+    const std::uint32_t number = case_numbers_.find_or_add(
+        std::accumulate(key.begin(), key.end(), std::uint64_t{0}, mix_hash),
+        [&](std::uint32_t known) { return keys_[known] == key; });
+    if (number < cases_.size()) {
+      return cases_[number];
     }
+    keys_.push_back(std::move(key));
     const std::size_t inputs = ends_.size() / 2;
     Case& added = cases_.emplace_back();
     added.lower.resize(inputs);
@@ -262,7 +260,7 @@ class CaseBuilder {
   }
 
   [[noreturn]] void fail_empty() const {
-    if (contradiction_ == nullptr || !case_by_key_.empty()) {
+    if (contradiction_ == nullptr || !keys_.empty()) {
       source_.fail(nullptr, "the region is empty: no input meets all of its constraints");
     }
     source_.fail(contradiction_->place,
@@ -292,7 +290,8 @@ class CaseBuilder {
   std::vector<std::uint32_t> slots_;
   Clause shared_rows_;
   std::vector<Case> cases_;
-  std::unordered_map<Key, std::size_t, KeyHash> case_by_key_;
+  std::vector<Key> keys_;
+  HashIndex case_numbers_;
   const InputBound* contradiction_ = nullptr;
 };
 

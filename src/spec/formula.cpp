@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -25,20 +24,17 @@ bool same(const Row& a, const Row& b) {
          });
 }
 
-std::size_t hash_of(const Row& row) {
-  std::size_t hash = mix_hash(0, row.limit.lower);
+std::uint64_t hash_of(const Row& row) {
+  std::uint64_t hash = mix_hash(0, row.limit.lower);
   for (const Term& term : row.terms) {
-    hash = mix_hash(mix_hash(hash, term.element), term.coefficient.lower);
+    hash = mix_hash(
+        mix_hash(hash, term.side == Term::Side::Input ? -1.0 - term.element : term.element),
+        term.coefficient.lower);
   }
   return hash;
 }
 
 }  // namespace
-
-std::size_t mix_hash(std::size_t hash, double value) {
-  const std::uint64_t product = (hash ^ std::bit_cast<std::uint64_t>(value)) * 0x9E3779B97F4A7C15U;
-  return product ^ (product >> 32U);
-}
 
 std::optional<Relation> parse_relation(std::string_view text) {
   static constexpr std::array<std::pair<std::string_view, Relation>, 7> kSpellings = {{
@@ -131,17 +127,15 @@ Formula::Id Formula::add_row(const LinearForm& form, bool strict) {
   for (const LinearForm::Summand& summand : form.summands) {
     row.terms.push_back({summand.side, summand.element, summand.coefficient.enclose()});
   }
-  const std::size_t hash = hash_of(row);
-  for (auto [known, end] = rows_by_hash_.equal_range(hash); known != end; ++known) {
-    if (same(rows_[known->second], row)) {
-      return add(Kind::Row, known->second);
-    }
+  const std::uint32_t number = row_numbers_.find_or_add(
+      hash_of(row), [&](std::uint32_t known) { return same(rows_[known], row); });
+  if (number < rows_.size()) {
+    return add(Kind::Row, number);
   }
   total_terms_ += row.terms.size();
   if (total_terms_ > kMaxTotalTerms) {
     throw UnplacedError(fmt::format("the property is past the limit of {} terms", kMaxTotalTerms));
   }
-  rows_by_hash_.emplace(hash, rows_.size());
   rows_.push_back(std::move(row));
   return add(Kind::Row, rows_.size() - 1);
 }

@@ -6,9 +6,9 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "spec/hash_index.h"
 #include "spec/linear_form.h"
 #include "spec/query.h"
 
@@ -78,11 +78,8 @@ class Formula {
   std::vector<Id> parts_;
   std::deque<InputBound> bounds_;
   std::vector<Row> rows_;
-  std::unordered_multimap<std::size_t, std::uint32_t> rows_by_hash_;
+  HashIndex row_numbers_;
   std::size_t total_terms_ = 0;
 };
-
-/// Mixes `value` into a running hash.
-std::size_t mix_hash(std::size_t hash, double value);
 
 }  // namespace onnxverify::spec

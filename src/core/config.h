@@ -26,3 +26,21 @@
 #else
 #define ONNXVERIFY_FOR_EACH_SCALAR(INSTANTIATE) INSTANTIATE(float) INSTANTIATE(double)
 #endif
+
+namespace onnxverify::core {
+
+/// A device runs no Host Plan, and has no use for real semantics.
+#ifdef ONNXVERIFY_FLOAT_ONLY
+inline constexpr bool kOnDevice = true;
+#else
+inline constexpr bool kOnDevice = false;
+#endif
+
+/// Whether the build has relaxations and the backward pass.
+#ifdef ONNXVERIFY_INTERVALS_ONLY
+inline constexpr bool kGoesBackward = false;
+#else
+inline constexpr bool kGoesBackward = true;
+#endif
+
+}  // namespace onnxverify::core

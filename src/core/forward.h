@@ -55,8 +55,8 @@ class Forward {
 
   [[nodiscard]] Plan plan() const { return plan_; }
   [[nodiscard]] const Kernels<T>& kernels() const { return *kernels_; }
-  [[nodiscard]] Semantics semantics() const { return semantics_; }
-  [[nodiscard]] bool relaxes() const { return relaxes_; }
+  [[nodiscard]] Semantics semantics() const { return kOnDevice ? Semantics::Float32 : semantics_; }
+  [[nodiscard]] bool relaxes() const { return kGoesBackward && relaxes_; }
 
   [[nodiscard]] BoundArrays<T> bounds(const Layer& layer) const {
     return {values_ + layer.bounds, values_ + layer.bounds + layer.size};
@@ -77,7 +77,7 @@ class Forward {
   /// The relative error of `roundings` steps of an execution; in real arithmetic, of `stored`
   /// steps.
   [[nodiscard]] T execution_error(std::uint32_t roundings, std::uint32_t stored = 0) const {
-    return growth<T, float>(semantics_ == Semantics::Float32 ? roundings : stored);
+    return growth<T, float>(semantics() == Semantics::Float32 ? roundings : stored);
   }
   /// The absolute error that underflow can cause in a layer.
   [[nodiscard]] T underflow(const Layer& layer) const {

@@ -17,10 +17,6 @@
 namespace onnxverify::core {
 
 /// Lines that differ from lane to lane come from search, which a device does not have.
-#ifdef ONNXVERIFY_FLOAT_ONLY
-inline constexpr bool kTunes = false;
-#else
-inline constexpr bool kTunes = true;
-#endif
+inline constexpr bool kTunes = !kOnDevice;
 
 }  // namespace onnxverify::core

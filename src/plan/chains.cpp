@@ -14,6 +14,8 @@ using core::Primitive;
 constexpr double kLargest = std::numeric_limits<float>::max();
 /// 64 times what one operation can lose to underflow, flushed or not.
 constexpr double kUnderflow = 0x1p-120;
+/// A sum this long has no error bound in float32, so counts stop here.
+constexpr std::uint32_t kEndlessSum = 1U << 22U;
 
 /// What lies before a tensor in its chain.
 struct Upstream {
@@ -102,8 +104,8 @@ class Pricer {
       up_[i] = upstream_of(i);
     }
     for (std::size_t i = steps_.size(); i-- > 0;) {
-      for (const std::uint32_t input : steps_[i].inputs) {
-        down_[input].include(downstream_through(i));
+      for (std::size_t place = 0; place < steps_[i].inputs.size(); ++place) {
+        down_[steps_[i].inputs[place]].include(downstream_through(i, place));
       }
       price(i);
     }
@@ -153,9 +155,13 @@ class Pricer {
       out.terms = sums_[i].terms;
       out.linear_gain = sums_[i].gain * in.scale_gain;
     } else if (step.primitive == Primitive::Add && step.readers.size() == 1) {
-      out.terms = in.terms + 1;
+      out.terms = std::min(addend_terms(i, 0) + addend_terms(i, 1), kEndlessSum);
+      out.linear_gain = in.linear_gain;
+    } else if (step.primitive == Primitive::Normalize) {
+      // x * g - mean * g is a sum, which the bias may join.
+      out.terms = 2;
     }
-    out.terms += out.terms > 0 && affine.shifts ? affine.roundings : 0;
+    out.terms = affine.shifts ? std::max(out.terms, 1U) + affine.roundings : out.terms;
     out.roundings += affine.roundings;
     out.shift += largest_magnitude(affine.shift_magnitude);
     out.scale_gain *= affine.gain;
@@ -163,8 +169,13 @@ class Pricer {
     return out;
   }
 
-  /// What lies after the inputs of step i, by way of it.
-  [[nodiscard]] Downstream downstream_through(std::size_t i) const {
+  /// The terms that one input of an Add brings to a joined sum.
+  [[nodiscard]] std::uint32_t addend_terms(std::size_t i, std::size_t place) const {
+    return std::max(up_[steps_[i].inputs[place]].terms, 1U);
+  }
+
+  /// What lies after one input of step i, by way of it.
+  [[nodiscard]] Downstream downstream_through(std::size_t i, std::size_t place) const {
     const Step& step = steps_[i];
     Downstream out;
     if (moves(i)) {
@@ -177,8 +188,11 @@ class Pricer {
       out.far_room = room_before(step, sums_[i], down_[i].near());
     } else if (step.primitive == Primitive::Add) {
       out = step.readers.size() == 1 ? down_[i] : Downstream{};
-      out.roundings += 1;
-      out.addends += 1;
+      // Two sums may be joined term by term, and then each rounds once for every term of the other.
+      const bool opens = steps_[step.inputs[place]].readers.size() == 1;
+      const std::uint32_t joined = addend_terms(i, 1 - place);
+      out.roundings = std::min(out.roundings + (opens ? joined : 1), kEndlessSum);
+      out.addends += joined == 1 ? 1 : joined + 1;
     }
     return out;
   }
@@ -189,7 +203,9 @@ class Pricer {
       case Primitive::Product:
         return before(i).scaled ? room_before(step, sums_[i], down_[i].near()) : down_[i].near();
       case Primitive::Add:
-        return before(i).terms > 0 ? downstream_through(i).near() : kLargest;
+        return before(i).terms > 0 || (down_[i].roundings > 0 && step.readers.size() == 1)
+                   ? std::min(downstream_through(i, 0).near(), downstream_through(i, 1).near())
+                   : kLargest;
       case Primitive::Softmax:
         return core::kHugeScore;
       case Primitive::Normalize:

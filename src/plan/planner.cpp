@@ -183,7 +183,9 @@ class Encoder {
     std::vector<core::MaskEntry> mask;
     for (const graph::MaskEntry& entry : from.mask) {
       const Kind open = entry.replaces ? Kind::Replaces : Kind::Adds;
-      mask.push_back({std::isinf(entry.offset) ? Kind::Blocks : open, to_float(entry.offset)});
+      // NaN is stored as +infinity, which ends in a fault.
+      const float offset = std::isnan(entry.offset) ? INFINITY : to_float(entry.offset);
+      mask.push_back({entry.offset == -INFINITY ? Kind::Blocks : open, offset});
     }
     return record(core::SoftmaxParameters{
         from.width, from.logarithm ? 1U : 0U, from.guards_empty_rows ? 1U : 0U,

@@ -46,8 +46,11 @@ void softmax_row(const graph::Softmax& softmax, std::span<Real> row) {
 }
 
 void normalize_row(const graph::Normalize& normalize, std::span<Real> row) {
+  // Measured from the first element, the mean rounds in proportion to the spread.
+  const Real origin = normalize.centers ? row.front() : 0;
   Real total = 0;
-  for (const Real x : row) {
+  for (Real& x : row) {
+    x -= origin;
     total += x;
   }
   const Real mean = normalize.centers ? total / normalize.width : 0;

@@ -218,7 +218,7 @@ struct ChargeMerges {
           const std::size_t i = job.index != nullptr ? job.index[j * job.width + k] : j - job.first;
           magnitude += i == kNoElement ? 0 : max(-job.target_lower[i], job.target_upper[i]);
         }
-        const T error = magnitude * job.merge_error;
+        const T error = magnitude * job.merge_error + kDust<T>;
         ONNXVERIFY_UNROLL for (int v = 0; v < Vectors; ++v) {
           const auto a = O::load(tile.coefficients + j * tile.lanes + lane + v * O::kWidth);
           total.add(v, a, O::set(-error), O::set(error));
@@ -273,8 +273,8 @@ struct Couple {
 
   static void run(const Tile<T>& tile, const Coupling<T>& job, std::uint32_t lane) {
     const T sums = 1 + growth<T>(2 * tile.size + 4);
-    const Vector on_z = O::set(growth<T>(tile.size + 1) * sums * job.z_magnitude);
-    const Vector on_x = O::set(growth<T>(3) * sums * job.x_magnitude);
+    const Vector on_z = O::set(growth<T>(tile.size + 1) * sums * job.z_magnitude + kDust<T>);
+    const Vector on_x = O::set(growth<T>(3) * sums * job.x_magnitude + kDust<T>);
     Total<T, Vectors> total;
     ONNXVERIFY_UNROLL for (int v = 0; v < Vectors; ++v) {
       T* const rows = tile.coefficients + lane + v * O::kWidth;

@@ -23,7 +23,7 @@ struct ActivationRules {
     const float* x = workspace.input_bounds(layer).lower;
     float* y = workspace.bounds(layer).lower;
     for (std::uint32_t j = 0; j < layer.size; ++j) {
-      y[j] = activation.function == Function::Relu ? max(0.0F, x[j])
+      y[j] = activation.function == Function::Relu ? (x[j] <= 0 ? 0 : x[j])
                                                    : core::evaluate(activation, x[j]);
     }
   }

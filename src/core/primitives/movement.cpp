@@ -47,7 +47,7 @@ struct SumRules {
     const float* x = workspace.input_bounds(layer).lower;
     for (std::uint32_t j = 0; j < layer.size; ++j) {
       float sum = 0;
-      groups.for_each(j, [&](std::uint32_t i) { sum += x[i]; });
+      groups.for_each(j, [&](std::uint32_t i) { sum = groups.width == 1 ? x[i] : sum + x[i]; });
       workspace.bounds(layer).lower[j] = sum;
     }
   }

@@ -56,8 +56,14 @@ struct Row {
     return masked_score(forward, layer, first + k);
   }
   [[nodiscard]] T log_error(std::uint32_t k) const {
-    return softmax_log_error(forward.plan(), forward.semantics(), layer,
-                             up(greatest.upper - score(k).lower));
+    const T error = softmax_log_error(forward.plan(), forward.semantics(), layer,
+                                      up(greatest.upper - score(k).lower));
+    if (softmax.logarithm == 0) {
+      return error;
+    }
+    // As x - L, a logarithm has the error of L, which is as large as the greatest score.
+    const T on_greatest = forward.execution_error(softmax.spelled_out != 0 ? 32 : 2);
+    return up<2>(error + on_greatest * greatest.magnitude());
   }
   /// Whether its weight can be more than dust.
   [[nodiscard]] bool matters(std::uint32_t k) const {

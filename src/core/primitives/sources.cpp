@@ -59,8 +59,8 @@ struct ConstantRules : InputRules {
     const auto* radius = plan.optional_at<float>(parameters.radius_at);
     for (std::uint32_t j = 0; j < layer.size; ++j) {
       const auto value = Interval<float>::point(values[j]);
-      const Interval<float> held =
-          past_subnormals(radius != nullptr && radius[j] != 0 ? value.widened(radius[j]) : value);
+      const bool exact = radius == nullptr || (radius[j] == 0 && !is_float_subnormal(radius[j]));
+      const Interval<float> held = past_subnormals(exact ? value : value.widened(radius[j]));
       forward.bounds(layer).set(j, {held.lower, held.upper});
     }
     return Fault::None;

@@ -17,6 +17,8 @@ inline constexpr std::int64_t kMaxTensorElements = std::int64_t{1} << 26U;
 inline constexpr std::size_t kMaxRank = 16;
 /// Four-byte words written for folded constants, index maps and weights, over the whole model.
 inline constexpr std::size_t kMaxWorkWords = std::size_t{1} << 28U;
+/// Elements of constants, counted again for each node that reads them.
+inline constexpr std::size_t kMaxConstantReads = std::size_t{1} << 31U;
 /// For ONNX nodes once functions are inlined, and again for primitives.
 inline constexpr std::size_t kMaxNodes = 1'000'000;
 inline constexpr std::size_t kMaxFunctionDepth = 32;

@@ -143,6 +143,19 @@ class Lowering {
     return scope_.values.contains(name);
   }
 
+  void count_constant_reads(const OnnxNode& node) {
+    for (const std::string& name : node.inputs) {
+      if (!name.empty() && scope_.values.at(name).is_constant()) {
+        constant_reads_ += scope_.values.at(name).size();
+      }
+    }
+    if (constant_reads_ > kMaxConstantReads) {
+      throw LimitError(
+          fmt::format("node `{}`: the nodes read constants past the limit of {} elements",
+                      node.name, kMaxConstantReads));
+    }
+  }
+
   void lower_node(std::size_t position) {
     const OnnxNode& node = model_.nodes[position];
     const Operator& row = find_operator(node);
@@ -155,6 +168,7 @@ class Lowering {
       lowering = "not reached";
       return;
     }
+    count_constant_reads(node);
     builder_.set_origin({position, node.name});
     const std::size_t nodes_before = builder_.node_count();
     Call call(node, scope_, builder_);
@@ -241,6 +255,7 @@ class Lowering {
   std::vector<std::string> outputs_;
   std::vector<std::size_t> order_;
   std::vector<graph::FixedInput> fixed_inputs_;
+  std::size_t constant_reads_ = 0;
   Inspection result_;
 };
 

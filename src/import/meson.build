@@ -8,6 +8,7 @@ import_sources = files(
   'functions.cpp',
   'gated.cpp',
   'import.cpp',
+  'integer_kernels.cpp',
   'lowering.cpp',
   'matrices.cpp',
   'normalize.cpp',

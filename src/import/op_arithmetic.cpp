@@ -4,6 +4,7 @@
 
 #include "import/algebra.h"
 #include "import/fold.h"
+#include "import/integer_kernels.h"
 #include "import/matrices.h"
 #include "import/normalize.h"
 #include "import/operators.h"
@@ -174,6 +175,7 @@ Value lower_gemm(Call& call) {
   Value y = multiply(builder, product, make_scalar(alpha));
   const Value beta = make_scalar(call.number("beta", 1));
   if (call.has_input(2)) {
+    check_bias_scale(call);
     const Value c = call.floats(2);
     if (common_shape(c.shape, y.shape) != y.shape) {
       refuse("shape {} does not broadcast to {}", to_text(c.shape), to_text(y.shape));

@@ -3,6 +3,7 @@
 
 #include "import/algebra.h"
 #include "import/fold.h"
+#include "import/integer_kernels.h"
 #include "import/matrices.h"
 #include "import/operators.h"
 #include "import/sliding.h"
@@ -51,6 +52,7 @@ Value convolution(Call& call, const Value& x, const Value& kernel, const Windows
   Value y =
       reshape(direct ? *direct : convolve_as_product(builder, x, kernel, windows, groups), shape);
   if (call.has_input(2)) {
+    check_bias_scale(call);
     y = add(builder, y, reshape(call.floats(2), {kernel.shape[0]}));
   }
   return channels_first(builder, y);
@@ -89,6 +91,9 @@ void fit_transposed_windows(Call& call, Windows& windows) {
             "auto_pad={} with output_padding, or a stride wider than the kernel, is not supported",
             mode);
       }
+      if (window.output > full + (window.stride > extra[i] + 1 ? 1 : 0)) {
+        refuse("output_shape={} is larger than the input can fill", to_text(sizes));
+      }
       const std::int64_t total = std::max<std::int64_t>(full - window.output, 0);
       window.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     }
@@ -112,6 +117,19 @@ Value mirror_kernel(Builder& builder, const Value& kernel, std::int64_t groups) 
 Windows pool_windows(Call& call, const Value& x) {
   Windows windows = read_windows(call, x.shape, call.required<Integers>("kernel_shape"));
   fit_windows(call, windows, call.flag("ceil_mode", false));
+  const std::string_view mode = auto_pad(call);
+  for (const Window& window : windows) {
+    // ONNX Runtime works out these pads without the dilation, and lets them be negative.
+    const std::int64_t unread =
+        window.input - 1 - window.position(window.output - 1, window.taps - 1);
+    if (mode.starts_with("SAME") &&
+        (window.span() != window.taps || unread > (mode == "SAME_UPPER" ? 1 : 2))) {
+      refuse(
+          "auto_pad={} with dilations, or strides this far past the kernel, is not supported: "
+          "runtimes disagree on the pads",
+          mode);
+    }
+  }
   return windows;
 }
 
@@ -135,6 +153,15 @@ Value count_taps(Builder& builder, const Windows& windows, bool padding) {
     counts = fold_integers(builder, integer_function(Arithmetic::Multiply), counts, list);
   }
   return cast_constant(builder, counts, Type::Float);
+}
+
+bool is_never_negative(const Builder& builder, NodeId node) {
+  using core::Function;
+  if (const auto* clip = builder.activation(node, Function::Clip)) {
+    return clip->first >= 0 && clip->second >= 0;
+  }
+  return builder.activation(node, Function::Relu) != nullptr ||
+         builder.activation(node, Function::Abs) != nullptr;
 }
 
 Value pool(Builder& builder, const Value& x, const Windows& windows,
@@ -170,8 +197,11 @@ Value lower_conv_transpose(Call& call) {
   }
   // Spread the input out by the stride, with zeros between, and convolve it by the mirrored kernel.
   std::vector<Integers> picks = pick_all({x.shape[0], x.shape[1]});
+  Shape spread{x.shape[0], x.shape[1]};
   for (Window& window : windows) {
     const std::int64_t length = window.output + window.span() - 1;
+    spread.push_back(length);
+    size_of(spread);
     for (std::int64_t& i :
          picks.emplace_back(sequence(length, window.before + 1 - window.span()))) {
       i = i % window.stride == 0 && i / window.stride < window.input ? i / window.stride : -1;
@@ -187,7 +217,16 @@ Value lower_average_pool(Call& call) {
   const Value x = call.floats(0);
   const Windows windows = pool_windows(call, x);
   const Value sums = pool(builder, x, windows, sum_runs);
-  const Value counts = count_taps(builder, windows, call.flag("count_include_pad", false));
+  const bool with_padding = call.flag("count_include_pad", false);
+  const auto overhangs = [](const Window& window) {
+    return window.position(window.output - 1, window.taps - 1) >= window.input + window.after;
+  };
+  if (with_padding && call.opset() < 19 && std::ranges::any_of(windows, overhangs)) {
+    refuse(
+        "ceil_mode=1 with count_include_pad=1 needs opset 19: before it, runtimes disagree on the "
+        "last window's count");
+  }
+  const Value counts = count_taps(builder, windows, with_padding);
   return channels_first(builder, divide(builder, sums, counts));
 }
 
@@ -196,6 +235,11 @@ Value lower_max_pool(Call& call) {
   call.irrelevant("storage_order");  // Of the indices, which are refused if anything reads them.
   const Value x = call.floats(0);
   const Windows windows = pool_windows(call, x);
+  if (x.is_padded() && !x.is_constant() && !is_never_negative(builder, x.node)) {
+    refuse(
+        "its input is padded with zeros and may be negative; ONNX Runtime merges such a Pad into "
+        "the pool, which changes the result");
+  }
   // Zeros that the input has been padded with compete for the maximum; the pool's padding does not.
   const Value image = x.is_constant() ? own_storage(builder, x) : without_padding(builder, x);
   const Value greatest = pool(builder, image, windows, max_runs);

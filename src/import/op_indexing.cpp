@@ -1,6 +1,7 @@
 // Operators that join tensors or pick elements from them.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "import/capacity.h"
 #include "import/operators.h"
@@ -31,6 +32,10 @@ Integers slice_coordinates(std::int64_t extent, std::int64_t start, std::int64_t
   if (step == 0) {
     refuse("a step is zero");
   }
+  if (step < 0 && (end == std::numeric_limits<std::int64_t>::max() ||
+                   end == std::numeric_limits<std::int32_t>::max())) {
+    refuse("end {} with a negative step is not supported: runtimes disagree on it", end);
+  }
   if (extent == 0) {
     return {};
   }
@@ -57,7 +62,8 @@ Integers resolve_indices(Integers indices, std::int64_t extent) {
 /// A list of constants indexed by an ArgMax is the same ArgMax with other labels.
 Value relabel(Builder& builder, const Value& labels, const Value& classes) {
   const auto* arg_max = builder.operation<graph::ArgMax>(classes.node);
-  if (arg_max == nullptr || classes.is_padded() || labels.rank() != 1 || !labels.is_exact()) {
+  if (arg_max == nullptr || is_float(classes.type) || classes.is_padded() || labels.rank() != 1 ||
+      !labels.is_exact()) {
     refuse("indices must be constants, or an ArgMax that picks from a constant list");
   }
   graph::ArgMax relabelled;
@@ -240,6 +246,9 @@ Value lower_pad(Call& call) {
                         : axis_range(0, x.rank());
   if (pads.size() != 2 * axes.size()) {
     refuse("pads {} do not fit {} axes", to_text(pads), axes.size());
+  }
+  if (mode == "wrap" && !pads.empty() && std::ranges::min(pads) < 0) {
+    refuse("mode=wrap with negative pads is not supported: runtimes disagree on it");
   }
   std::vector<Integers> picks = pick_all(x.shape);
   Shape shape = x.shape;

@@ -1,21 +1,16 @@
 // QuantizeLinear and DequantizeLinear. A pair of them is Scale(1 / s), Round, Scale(s).
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "import/algebra.h"
 #include "import/fold.h"
+#include "import/integer_kernels.h"
 #include "import/operators.h"
 
 namespace onnxverify::import {
 namespace {
 
 using core::Function;
-
-/// ONNX Runtime runs these on quantized levels when they stand between a DequantizeLinear and a
-/// QuantizeLinear, with tables or rearranged sums whose result can be one level off.
-constexpr std::array<std::string_view, 9> kLooseKernels = {
-    "Add", "AveragePool", "Concat", "LeakyRelu", "Mul", "Resize", "Sigmoid", "Softmax", "Where"};
 
 /// Scale and zero point, shaped to broadcast with the tensor.
 struct Parameters {
@@ -67,18 +62,6 @@ Type quantized_type(Call& call) {
   return type;
 }
 
-bool may_be_a_level_off(const Call& call) {
-  std::optional<Call> source = call.producer(0);
-  // A Relu or Clip that the saturation makes redundant is dropped before the kernel is chosen.
-  if (source && (source->is("Relu") || source->is("Clip"))) {
-    source = source->producer(0);
-  }
-  if (!source || std::ranges::none_of(kLooseKernels, [&](auto name) { return source->is(name); })) {
-    return false;
-  }
-  return source->producer(source->is("Where") ? 1 : 0, "DequantizeLinear").has_value();
-}
-
 const core::Activation* rounding_of(const Builder& builder, NodeId node) {
   const core::Activation* exact = builder.activation(node, Function::Round);
   return exact != nullptr ? exact : builder.activation(node, Function::LooseRound);
@@ -121,28 +104,26 @@ Value to_levels(Call& call, const Value& scale, float lowest, float highest) {
 }
 
 Value dequantize_constant(Builder& builder, const Value& x, const Parameters& parameters) {
-  builder.charge(x.size());
-  const std::size_t zeros = parameters.zero.size();
-  Numbers numbers;
-  numbers.floats.resize(x.size());
+  const auto parameter = [&](const Value& list, std::size_t j) {
+    return list.real(list.rank() == 0 ? 0 : j / parameters.run % list.size());
+  };
+  const std::size_t size = x.size();
+  if (x.type == Type::Int32) {
+    builder.charge(3 * size);
+    std::vector<double> bias(size);
+    for (std::size_t j = 0; j < size; ++j) {
+      bias[j] = (x.real(j) - parameter(parameters.zero, j)) * parameter(parameters.scale, j);
+    }
+    return make_rounded(std::move(bias), x.shape, kBiasRoundings);
+  }
+  builder.charge(size + 2 * parameters.scale.size());
+  Numbers numbers{std::vector<float>(size), {}, {}, parameters.run, 1};
+  for (std::size_t j = 0; j < size; ++j) {
+    numbers.floats[j] = static_cast<float>(x.real(j) - parameter(parameters.zero, j));
+  }
   for (std::size_t j = 0; j < parameters.scale.size(); ++j) {
     numbers.factors.push_back(parameters.scale.real(j));
   }
-  numbers.factor_run = parameters.run;
-  std::vector<double> reals;
-  for (std::size_t j = 0; j < numbers.floats.size(); ++j) {
-    const double level = x.real(j) - parameters.zero.real(j / parameters.run % zeros);
-    numbers.floats[j] = static_cast<float>(level);
-    if (x.type == Type::Int32) {
-      reals.push_back(level * numbers.factors[j / parameters.run % numbers.factors.size()]);
-    }
-  }
-  if (x.type == Type::Int32) {
-    // A bias: the level is rounded to float32, and an integer kernel takes its scale to be the
-    // product of two others, unrounded.
-    return make_rounded(std::move(reals), x.shape, 3);
-  }
-  numbers.roundings = 1;
   return make_constant(std::move(numbers), x.shape, Type::Float);
 }
 

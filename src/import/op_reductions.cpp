@@ -32,9 +32,13 @@ Value reduce_integers(Call& call, const Axes& axes) {
   const auto width = static_cast<std::int64_t>(width_over(x, axes));
   const Value runs = reshape(transpose(builder, x, order_with_last(axes, x.rank())),
                              {static_cast<std::int64_t>(x.size()) / width, width});
-  Value result = take(builder, runs, 1, {0});
-  for (std::int64_t k = 1; k < width; ++k) {
-    result = fold_integers(builder, function, result, take(builder, runs, 1, {k}));
+  Value result = runs;
+  for (std::int64_t left = width; left > 1; left -= left / 2) {
+    const std::int64_t half = left / 2;
+    const Value pairs = fold_integers(builder, function, take(builder, result, 1, sequence(half)),
+                                      take(builder, result, 1, sequence(half, half)));
+    result =
+        concatenate(builder, {pairs, take(builder, result, 1, sequence(left % 2, left - 1))}, 1);
   }
   return reshape(result, reduced_shape(x.shape, axes));
 }

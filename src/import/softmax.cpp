@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "import/algebra.h"
 #include "import/reduce.h"
 
 namespace onnxverify::import {
@@ -90,6 +91,20 @@ bool keeps_order(const Call& node) {
   return node.is("Reshape") || node.is("Flatten") || node.is("Squeeze") || node.is("Unsqueeze");
 }
 
+/// A product or quotient of the scores and one positive number.
+bool is_temperature(Call& node) {
+  if (!node.is("Mul") && !node.is("Div")) {
+    return false;
+  }
+  const Value& number = node.input(1);
+  return number.is_constant() && number.size() == 1 && number.real(0) > 0 &&
+         is_ordinary(number.real(0)) && is_ordinary(1 / number.real(0));
+}
+
+bool is_hard(const MaskEntry& entry) {
+  return entry.offset == kBlocked || (entry.offset == 0 && !entry.replaces);
+}
+
 /// The mask with `order`'s axes, one period of it.
 Mask arrange_mask(Builder& builder, const Scores& scores, const Axes& order, std::size_t width) {
   if (scores.mask.empty()) {
@@ -137,20 +152,28 @@ bool is_mask(const Value& constant) {
 Scores unmask(Call& call, std::size_t i) {
   Scores scores{call.floats(i), {}};
   Mask so_far;
+  std::optional<Call> temperature;
   std::optional<Call> node = call.producer(i);
   for (int back = 0, steps = 0; node && back < kMaxNodesBack && steps < kMaxMaskSteps; ++back) {
-    if (keeps_order(*node)) {
+    if (keeps_order(*node) || (!temperature && is_temperature(*node))) {
+      temperature = keeps_order(*node) ? temperature : node;
       node = node->producer(0);
       continue;
     }
     const std::optional<Step> step = as_step(*node);
     std::optional<Mask> joined = step ? compose(step->mask, so_far) : std::nullopt;
-    if (!step || !joined) {
+    // Only a hard mask can change places with a scaling of the scores.
+    if (!step || !joined || (temperature && !std::ranges::all_of(step->mask, is_hard))) {
       break;
     }
     so_far = std::move(*joined);
     if (std::ranges::any_of(step->mask, [](const MaskEntry& e) { return e.offset <= kPenalty; })) {
-      scores = {reshape(node->floats(step->scores), scores.value.shape), so_far};
+      Value unmasked = node->floats(step->scores);
+      if (temperature) {
+        unmasked = (temperature->is("Mul") ? multiply : divide)(call.builder(), unmasked,
+                                                                temperature->floats(1));
+      }
+      scores = {reshape(unmasked, scores.value.shape), so_far};
     }
     node = node->producer(step->scores);
     ++steps;

@@ -1,0 +1,167 @@
+#include "import/integer_kernels.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace onnxverify::import {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+
+constexpr int kMaxNodesBack = 16;
+
+bool is_one_of(const Call& node, Names names) {
+  return std::ranges::any_of(names, [&](std::string_view name) { return node.is(name); });
+}
+
+/// The producer of an input, before any nodes that quantization is moved across or that it absorbs.
+std::optional<Call> source_of(const Call& node, std::size_t i) {
+  std::optional<Call> source = node.producer(i);
+  for (int back = 0; source && back < kMaxNodesBack; ++back) {
+    if (!is_one_of(*source, {"Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Slice",
+                             "MaxPool", "Relu", "Clip"})) {
+      break;
+    }
+    source = source->producer(0);
+  }
+  return source;
+}
+
+/// The scales of an input, if it is dequantized.
+std::optional<Value> scales_of(const Call& node, std::size_t i) {
+  std::optional<Call> source = source_of(node, i);
+  if (source && source->is("DequantizeLinear")) {
+    return source->input(1);
+  }
+  return std::nullopt;
+}
+
+double greatest(const Value& scales) {
+  double result = 0;
+  for (std::size_t j = 0, size = scales.size(); j < size; ++j) {
+    result = std::max(result, scales.real(j));
+  }
+  return result;
+}
+
+double least(const Value& scales) {
+  double result = scales.real(0);
+  for (std::size_t j = 0, size = scales.size(); j < size; ++j) {
+    result = std::min(result, scales.real(j));
+  }
+  return result;
+}
+
+bool same_parameters(Call& first, Call& second) {
+  const auto zero = [](Call& node) { return node.has_input(2) ? node.input(2).real(0) : 0; };
+  return is_all(first.input(1), second.input(1).real(0)) && zero(first) == zero(second);
+}
+
+/// Two pairs in a row are merged into one, with a new scale.
+void check_not_requantized(Call& quantize) {
+  std::optional<Call> earlier = quantize.producer(0, "DequantizeLinear");
+  if (earlier && earlier->producer(0, "QuantizeLinear") && !earlier->input(0).is_constant() &&
+      earlier->input(1).size() == 1 && !same_parameters(quantize, *earlier)) {
+    refuse(
+        "it directly follows a quantization with another scale or zero point, and ONNX Runtime "
+        "merges the two into a different function; remove one");
+  }
+}
+
+/// QLinearSoftmax multiplies its table, whose top is the greatest float32 over width * e^5, by
+/// 1 / scale. When that overflows, the greatest weight comes out as 0.
+void check_softmax_scale(Call& softmax, double scale) {
+  const Value& weights = softmax.result();
+  const auto* primitive = softmax.builder().operation<graph::Softmax>(weights.node);
+  if (primitive != nullptr && 1 / scale > 148.0 * primitive->width) {
+    refuse("scale {} after a Softmax of width {} overflows ONNX Runtime's integer kernel", scale,
+           primitive->width);
+  }
+}
+
+/// A Conv or Gemm, with the steps after it that are folded into it.
+struct Layer {
+  Call node;
+  bool has_folded_steps;
+};
+
+std::optional<Layer> layer_before(std::optional<Call> node) {
+  for (int back = 0; node && back < kMaxNodesBack; ++back) {
+    // A MatMul becomes a Gemm only with an Add after it.
+    if (is_one_of(*node, {"Conv", "ConvTranspose", "Gemm"}) || (node->is("MatMul") && back > 0)) {
+      return Layer{*node, back > 0};
+    }
+    if (!is_one_of(*node, {"Add", "Mul", "BatchNormalization"})) {
+      break;
+    }
+    const bool constant_first = node->input(0).is_constant();
+    if (!constant_first && !node->input(1).is_constant()) {
+      break;
+    }
+    node = source_of(*node, constant_first ? 1 : 0);
+  }
+  return std::nullopt;
+}
+
+/// Between quantized tensors, float weights and biases are quantized too. Returns whether that
+/// happens to the bias, which moves by up to half of the input's scale times the weights'.
+bool bias_gets_quantized(Layer& layer, double output_scale) {
+  const std::optional<Value> input_scales = scales_of(layer.node, 0);
+  if (!input_scales || !layer.node.input(1).is_constant()) {
+    return false;
+  }
+  const std::optional<Value> weight_scales = scales_of(layer.node, 1);
+  if (!weight_scales) {
+    refuse(
+        "the layer before it has float weights between quantized tensors, which ONNX Runtime "
+        "quantizes by itself; quantize them in the model");
+  }
+  if (!layer.has_folded_steps && (!layer.node.has_input(2) || scales_of(layer.node, 2))) {
+    return false;
+  }
+  if (greatest(*input_scales) * greatest(*weight_scales) > output_scale) {
+    refuse(
+        "the layer before it has a float bias, which ONNX Runtime may round by more than half a "
+        "level; quantize it in the model");
+  }
+  return true;
+}
+
+}  // namespace
+
+bool may_be_a_level_off(Call& quantize) {
+  check_not_requantized(quantize);
+  const double scale = least(quantize.input(1));
+  std::optional<Call> source = source_of(quantize, 0);
+  // These kernels round a rearranged sum, or after adding the zero point, or use a table.
+  if (source && is_one_of(*source, {"Add", "Mul", "AveragePool", "Softmax"}) &&
+      scales_of(*source, 0)) {
+    if (source->is("Softmax")) {
+      check_softmax_scale(*source, scale);
+    }
+    return true;
+  }
+  std::optional<Layer> layer = layer_before(source);
+  return layer && bias_gets_quantized(*layer, scale);
+}
+
+void check_bias_scale(Call& layer) {
+  const std::optional<Value> input = scales_of(layer, 0);
+  const std::optional<Value> weights = scales_of(layer, 1);
+  std::optional<Call> bias = layer.producer(2, "DequantizeLinear");
+  if (!input || !weights || !bias || bias->input(0).type != Type::Int32) {
+    return;
+  }
+  const Value& own = bias->input(1);
+  for (std::size_t j = 0; j < std::max(own.size(), weights->size()); ++j) {
+    const double assumed = input->real(0) * weights->real(j % weights->size());
+    if (std::abs(own.real(j % own.size()) - assumed) > 0x1p-22 * assumed) {
+      refuse(
+          "its bias has scale {}, but integer kernels take it to be {}, the input's times the "
+          "weights'",
+          own.real(j % own.size()), assumed);
+    }
+  }
+}
+
+}  // namespace onnxverify::import

@@ -1,0 +1,223 @@
+// Each family of operators computes what the ONNX specification says.
+#include <doctest/doctest.h>
+
+#include <cmath>
+
+#include "import/model_builder.h"
+
+namespace onnxverify::testing {
+namespace {
+
+TEST_CASE("Gemm keeps its product, alpha and bias apart") {
+  ModelBuilder m;
+  const auto y =
+      m.node("Gemm", {m.input({2, 1}), m.floats({2, 2}, {1, 2, 3, 4}), m.floats({2}, {1, 2})},
+             {{"transA", 1}, {"transB", 1}, {"alpha", 2.0F}, {"beta", 0.5F}});
+  CHECK(m.run(y, {1, 10}) == Floats{42.5, 87});
+  CHECK(m.primitives(y) == "Dense Scale Shift");
+}
+
+TEST_CASE("MatMul takes a constant on either side, vectors and batches") {
+  ModelBuilder m;
+  const auto x = m.input({2, 2});
+  const auto w = m.floats({2, 2}, {1, 2, 0, 1});
+  CHECK(m.run(m.node("MatMul", {x, w}), counting(4)) == Floats{1, 4, 3, 10});
+  CHECK(m.run(m.node("MatMul", {w, x}), counting(4)) == Floats{7, 10, 3, 4});
+  CHECK(m.run(m.node("MatMul", {x, x}), counting(4)) == Floats{7, 10, 15, 22});
+  CHECK(m.run(m.node("MatMul", {m.floats({2}, {1, 10}), x}), counting(4)) == Floats{31, 42});
+  CHECK(m.run(m.node("MatMul", {x, m.floats({2, 2, 1}, {1, 0, 0, 1})}), counting(4)) ==
+        Floats{1, 3, 2, 4});
+}
+
+TEST_CASE("arithmetic broadcasts constants and variables") {
+  ModelBuilder m;
+  const auto x = m.input({2, 1});
+  const auto z = m.input({2});
+  CHECK(m.run(m.node("Sub", {x, z}), {1, 2, 4, 8}) == Floats{-3, -7, -2, -6});
+  CHECK(m.run(m.node("Div", {x, z}), {1, 2, 4, 8}) == Floats{0.25, 0.125, 0.5, 0.25});
+  CHECK(m.run(m.node("Div", {m.scalar(2), z}), {1, 2, 4, 8}) == Floats{0.5, 0.25});
+  CHECK(m.run(m.node("Sub", {m.floats({2}, {5, 7}), x}), {1, 2, 4, 8}) == Floats{4, 6, 3, 5});
+  CHECK(m.run(m.node("Pow", {z, m.floats({2}, {3, 2})}), {1, 2, 4, 8}) == Floats{64, 64});
+  CHECK(m.run(m.node("Min", {x, z, m.scalar(1.5)}), {1, 2, 4, 0}) == Floats{1, 0, 1.5, 0});
+  CHECK(m.run(m.node("Mean", {z, z, m.scalar(1)}), {1, 2, 4, 7}) == Floats{3, 5});
+}
+
+TEST_CASE("activations use ONNX's defaults") {
+  ModelBuilder m(24);
+  const auto x = m.input({2});
+  const auto at = [&](const char* op) { return m.run(m.node(op, {x}), {-1, 0.5}); };
+  CHECK(near(at("LeakyRelu"), {-0.01F, 0.5}));
+  CHECK(near(at("Elu"), {-0.632121F, 0.5}));
+  CHECK(near(at("Selu"), {-1.111331F, 0.525350F}));
+  CHECK(near(at("HardSigmoid"), {0.3F, 0.6F}));
+  CHECK(near(at("HardSwish"), {-1.0F / 3, 0.291667F}));
+  CHECK(near(at("Gelu"), {-0.158655F, 0.345731F}));
+  CHECK(near(at("Swish"), {-0.268941F, 0.311230F}));
+  CHECK(at("Ceil") == Floats{-1, 1});
+  CHECK(at("Round") == Floats{-1, 0});
+  CHECK(m.run(m.node("PRelu", {x, m.floats({2}, {2, 3})}), {-1, 0.5}) == Floats{-2, 0.5});
+}
+
+TEST_CASE("Clip takes attributes before opset 11 and optional inputs after") {
+  ModelBuilder old(9);
+  CHECK(old.run(old.node("Clip", {old.input({2})}, {{"max", 1.0F}}), {-5, 5}) == Floats{-5, 1});
+  ModelBuilder m(11);
+  const auto x = m.input({2});
+  CHECK(m.run(m.node("Clip", {x, "", m.scalar(1)}), {-5, 5}) == Floats{-5, 1});
+  CHECK(m.run(m.node("Clip", {x, m.scalar(2), m.scalar(1)}), {-5, 5}) == Floats{1, 1});
+  CHECK(mentions(m.refusal(m.node("Clip", {x}, {{"max", 1.0F}})), "attribute `max`"));
+}
+
+TEST_CASE("comparisons keep their strictness") {
+  ModelBuilder m;
+  const auto x = m.input({3});
+  const auto two = m.scalar(2);
+  const auto against_two = [&](const char* op) { return m.run(m.node(op, {x, two}), {1, 2, 3}); };
+  CHECK(against_two("Less") == Floats{1, 0, 0});
+  CHECK(against_two("LessOrEqual") == Floats{1, 1, 0});
+  CHECK(against_two("Equal") == Floats{0, 1, 0});
+  CHECK(against_two("GreaterOrEqual") == Floats{0, 1, 1});
+  CHECK(against_two("Greater") == Floats{0, 0, 1});
+}
+
+TEST_CASE("Where chooses by a variable or a constant condition") {
+  ModelBuilder m;
+  const auto x = m.input({3});
+  const auto small = m.node("Less", {x, m.scalar(2)});
+  const auto fixed = m.integers({3}, {1, 0, 1}, kBool);
+  const auto where = [&](const std::string& condition) {
+    return m.run(m.node("Where", {condition, x, m.scalar(9)}), {1, 2, 3});
+  };
+  CHECK(where(small) == Floats{1, 9, 9});
+  CHECK(where(fixed) == Floats{1, 9, 3});
+  CHECK(where(m.node("Not", {small})) == Floats{9, 2, 3});
+  CHECK(where(m.node("And", {small, fixed})) == Floats{1, 9, 9});
+  CHECK(where(m.node("Or", {small, fixed})) == Floats{1, 9, 3});
+  CHECK(where(m.node("Xor", {small, fixed})) == Floats{9, 9, 3});
+}
+
+TEST_CASE("movement operators pick the right elements") {
+  ModelBuilder m(19);
+  const auto x = m.input({2, 3});
+  const auto on = [&](const std::string& y) { return m.run(y, counting(6)); };
+  CHECK(on(m.node("Transpose", {x})) == Floats{1, 4, 2, 5, 3, 6});
+  CHECK(on(m.node("Slice", {x, m.list({-1}), m.list({INT64_MIN}), m.list({1}), m.list({-2})})) ==
+        Floats{3, 1, 6, 4});
+  CHECK(on(m.node("Gather", {x, m.list({-1, 0})}, {{"axis", 1}})) == Floats{3, 1, 6, 4});
+  CHECK(on(m.node("Concat", {m.floats({2, 1}, {8, 9}), x}, {{"axis", -1}})) ==
+        Floats{8, 1, 2, 3, 9, 4, 5, 6});
+  CHECK(on(m.outputs_of("Split", {x}, 2, {{"axis", 1}, {"num_outputs", 2}})[1]) == Floats{3, 6});
+  CHECK(on(m.node("Tile", {x, m.list({1, 2})})) == Floats{1, 2, 3, 1, 2, 3, 4, 5, 6, 4, 5, 6});
+  CHECK(on(m.node("Trilu", {x, m.integers({}, {1})})) == Floats{0, 2, 3, 0, 0, 6});
+  CHECK(m.lower(m.node("Reshape", {x, m.list({0, -1, 1})})).outputs[0].shape == Shape{2, 3, 1});
+  CHECK(m.lower(m.node("Unsqueeze", {x, m.list({-1, 0})})).outputs[0].shape == Shape{1, 2, 3, 1});
+  CHECK(m.lower(m.node("Expand", {x, m.list({2, 1, 1})})).outputs[0].shape == Shape{2, 2, 3});
+}
+
+TEST_CASE("Pad has four modes and crops by negative pads") {
+  ModelBuilder m(19);
+  const auto x = m.input({3});
+  const auto pad = [&](const char* mode, const Integers& pads) {
+    return m.run(m.node("Pad", {x, m.list(pads), m.scalar(9)}, {{"mode", mode}}), counting(3));
+  };
+  CHECK(pad("constant", {2, -1}) == Floats{9, 9, 1, 2});
+  CHECK(pad("edge", {2, 1}) == Floats{1, 1, 1, 2, 3, 3});
+  CHECK(pad("reflect", {2, 1}) == Floats{3, 2, 1, 2, 3, 2});
+  CHECK(pad("wrap", {2, 1}) == Floats{2, 3, 1, 2, 3, 1});
+}
+
+TEST_CASE("reductions take their axes as the opset says") {
+  ModelBuilder m(13);
+  const auto x = m.input({2, 3});
+  CHECK(m.run(m.node("ReduceSum", {x, m.list({0})}), counting(6)) == Floats{5, 7, 9});
+  CHECK(m.run(m.node("ReduceSum", {x}, {{"noop_with_empty_axes", 1}}), counting(6)) == counting(6));
+  CHECK(m.run(m.node("ReduceMean", {x}, {{"axes", Integers{-1}}}), counting(6)) == Floats{2, 5});
+  CHECK(m.run(m.node("ReduceMin", {x}), counting(6)) == Floats{1});
+  CHECK(m.run(m.node("ArgMax", {x}, {{"axis", 1}, {"select_last_index", 1}}), {7, 7, 1, 0, 1, 2}) ==
+        Floats{1, 2});
+  const auto padded = m.node("Pad", {x, m.list({0, 0, 0, 1})});
+  CHECK(m.run(m.node("ReduceMax", {padded}), Floats(6, -1)) == Floats{0});
+}
+
+TEST_CASE("Softmax before opset 13 runs over all axes from its own") {
+  for (const int opset : {11, 13}) {
+    ModelBuilder m(opset);
+    const auto y = m.node("Softmax", {m.input({1, 2, 2})}, {{"axis", 1}});
+    CHECK(m.run(y, Floats(4, 3)) == Floats(4, opset == 11 ? 0.25 : 0.5));
+  }
+}
+
+TEST_CASE("GroupNormalization scales groups in opset 18 and channels in opset 21") {
+  for (const int opset : {18, 21}) {
+    ModelBuilder m(opset);
+    const Shape shape{opset == 18 ? 2 : 4};
+    const auto y = m.node("GroupNormalization",
+                          {m.input({1, 4, 1}), m.floats(shape, counting(shape[0])),
+                           m.floats(shape, Floats(shape[0]))},
+                          {{"num_groups", 2}, {"epsilon", 0.0F}});
+    CHECK(m.run(y, {0, 2, 5, 9}) == (opset == 18 ? Floats{-1, 1, -2, 2} : Floats{-1, 2, -3, 4}));
+  }
+}
+
+TEST_CASE("LayerNormalization gives its mean and inverse deviation") {
+  ModelBuilder m;
+  const auto outputs = m.outputs_of("LayerNormalization", {m.input({1, 2}), m.floats({2}, {1, 3})},
+                                    3, {{"epsilon", 0.0F}});
+  CHECK(run(m.model(outputs).lower(), {1, 5}) == Floats{-1, 3, 3, 0.5});
+}
+
+TEST_CASE("a scikit-learn pipeline gives its label and its probabilities") {
+  ModelBuilder m;
+  const auto x = m.node("ai.onnx.ml:Scaler", {m.input({-1, 2})},
+                        {{"offset", Floats{1, 2}}, {"scale", Floats{2, 4}}});
+  const auto best = m.node("ArgMax", {x}, {{"axis", 1}});
+  const auto label =
+      m.node("ai.onnx.ml:ArrayFeatureExtractor", {m.integers({2}, {10, 20}, kInt32), best});
+  const auto scores = m.node("ai.onnx.ml:ZipMap", {x}, {{"classlabels_int64s", Integers{10, 20}}});
+  const graph::Graph graph = m.model({m.node("Cast", {label}, {{"to", kInt64}}), scores}).lower();
+  CHECK(run(graph, {2, 3}) == Floats{20, 2, 4});
+  CHECK(graph.outputs[0].type == graph::ElementType::Integer);
+}
+
+TEST_CASE("recurrent layers follow their equations and share their weights") {
+  const auto sigmoid = [](float x) { return 1 / (1 + std::exp(-x)); };
+  const Floats steps{0.5, -1, 2};
+  ModelBuilder m;
+  const auto x = m.input({3, 1, 1});
+  SUBCASE("RNN in both directions") {
+    const auto y = m.node("RNN", {x, m.floats({2, 1, 1}, {1, 1}), m.floats({2, 1, 1}, {2, 0})},
+                          {{"direction", "bidirectional"}});
+    const float first = std::tanh(0.5F);
+    const float second = std::tanh(2 * first - 1);
+    CHECK(near(m.run(y, steps), {first, first, second, std::tanh(-1.0F), std::tanh(2 * second + 2),
+                                 std::tanh(2.0F)}));
+  }
+  SUBCASE("GRU with the reset after the product") {
+    const auto y = m.outputs_of("GRU",
+                                {x, m.floats({1, 3, 1}, {1, 2, 3}), m.floats({1, 3, 1}, {4, 5, 6}),
+                                 m.floats({1, 6}, {0, 0, 0, 0, 0, 1})},
+                                2, {{"linear_before_reset", 1}})[1];
+    float h = 0;
+    for (const float t : steps) {
+      const float update = sigmoid(t + 4 * h);
+      h = (1 - update) * std::tanh(3 * t + sigmoid(2 * t + 5 * h) * (6 * h + 1)) + update * h;
+    }
+    CHECK(near(m.run(y, steps), {h}));
+  }
+  SUBCASE("LSTM") {
+    const auto y = m.outputs_of(
+        "LSTM", {x, m.floats({1, 4, 1}, {1, 2, 3, 4}), m.floats({1, 4, 1}, {1, 1, 1, 1})}, 2)[1];
+    float h = 0;
+    float c = 0;
+    for (const float t : steps) {
+      c = sigmoid(3 * t + h) * c + sigmoid(t + h) * std::tanh(4 * t + h);
+      h = sigmoid(2 * t + h) * std::tanh(c);
+    }
+    const graph::Graph graph = m.lower(y);
+    CHECK(near(run(graph, steps), {h}));
+    CHECK(last<graph::Linear>(graph).weights.use_count() == 3 + 1);
+  }
+}
+
+}  // namespace
+}  // namespace onnxverify::testing

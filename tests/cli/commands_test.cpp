@@ -184,10 +184,11 @@ TEST_CASE("verify speaks the standard's format, and element types choose the sem
 
 TEST_CASE("the competition's script always exits 0 and writes a result") {
   const ScratchFolder folder;
+  const std::string script = ONNXVERIFY_SOURCE_ROOT "/tools/vnncomp/run_instance.sh";
   const auto result = [&](const std::string& model, const std::string& query) {
     const std::string results = folder.write("results.txt", "stale");
-    CHECK(run_program({ONNXVERIFY_SOURCE_ROOT "/tools/vnncomp/run_instance.sh", "v1", "any", model,
-                       folder.write("a query.vnnlib", query), results, "10"})
+    CHECK(run_program(
+              {script, "v1", "any", model, folder.write("a query.vnnlib", query), results, "10"})
               .status == 0);
     return read_file(results, 1000);
   };

@@ -63,10 +63,11 @@ TEST_CASE("the query holds exactly where a random formula does") {
   for (int trial = 0; trial < 5000; ++trial) {
     Ends values(4);
     std::ranges::generate(values, [&] { return static_cast<double>(random() % 3) - 1; });
-    const auto [text, holds] = random_formula(random, values, 3);
+    const std::pair<std::string, bool> formula = random_formula(random, values, 3);
+    const std::string& text = formula.first;
     CAPTURE(text);
     const spec::Query query = on_square(fmt::format("(assert (or (> Y_0 9) {}))", text));
-    REQUIRE(is_unsafe(query, {values[0], values[1]}, {values[2], values[3]}) == holds);
+    REQUIRE(is_unsafe(query, {values[0], values[1]}, {values[2], values[3]}) == formula.second);
   }
 }
 

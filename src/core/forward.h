@@ -48,9 +48,11 @@ class Forward {
   /// Step 0 takes the box in `bounds(plan.layer(0))`. After a fault no later layer may be stepped.
   [[nodiscard]] Fault step(std::uint32_t index);
 
-  /// Marks every neuron of a layer live, so that search can take gradients where it has no bounds.
-  void mark_all_live(const Layer& layer) {
-    __builtin_memset(live_ + layer.bits, 0xFF, words_for(layer.size) * sizeof(std::uint32_t));
+  /// For search, which takes gradients without stepping: sets a layer's live set, to all if null.
+  void set_live(const Layer& layer, const std::uint32_t* bits) {
+    for (std::uint32_t word = 0; word < words_for(layer.size); ++word) {
+      live_[layer.bits + word] = bits != nullptr ? bits[word] : ~0U;
+    }
   }
 
   [[nodiscard]] Plan plan() const { return plan_; }

@@ -1,5 +1,8 @@
 #include "search/context.h"
 
+#include <algorithm>
+
+#include "plan/workspace.h"
 #include "search/team.h"
 #include "simd/simd_kernels.h"
 
@@ -15,6 +18,14 @@ const core::Kernels<T>& Context::kernels() const {
 }
 template const core::Kernels<float>& Context::kernels() const;
 template const core::Kernels<double>& Context::kernels() const;
+
+std::vector<float> Context::evaluate(std::span<const float> input) const {
+  const plan::OwnedForward<float> workspace(plan(), kernels<float>(), semantics());
+  std::ranges::copy(input, workspace.bounds(plan().layer(0)).lower);
+  core::evaluate(workspace);
+  const float* output = workspace.bounds(plan().output()).lower;
+  return {output, output + plan().output().size};
+}
 
 std::string Context::describe(core::Fault fault, std::uint32_t layer) const {
   const std::string node = layer == 0 ? "the input" : "node `" + compiled_.name(layer) + "`";
@@ -34,10 +45,13 @@ std::string Context::describe(core::Fault fault, std::uint32_t layer) const {
 double layer_work(core::Plan plan, const core::Layer& layer) {
   constexpr double kElementwise = 6;
   double terms = 0;
-  if (layer.primitive == core::Primitive::Linear) {
+  if (layer.primitive == core::Primitive::Linear ||
+      layer.primitive == core::Primitive::LinearInt8) {
     terms = plan.parameters<core::LinearParameters>(layer).geometry.terms();
   } else if (layer.primitive == core::Primitive::Product) {
     terms = 2.0 * plan.parameters<core::ProductParameters>(layer).shape.depth;
+  } else if (layer.primitive == core::Primitive::Sum || layer.primitive == core::Primitive::Max) {
+    terms = plan.parameters<core::GroupParameters>(layer).width;
   }
   return layer.size * (terms + kElementwise);
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "core/forward.h"
 #include "onnxverify/options.h"
@@ -36,6 +38,9 @@ class Context {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
 
+  /// The evaluator's float32 outputs.
+  [[nodiscard]] std::vector<float> evaluate(std::span<const float> input) const;
+
   /// A fault in words, with the node named.
   [[nodiscard]] std::string describe(core::Fault fault, std::uint32_t layer) const;
 
@@ -49,13 +54,16 @@ class Context {
 /// About how many multiplications one row takes through a layer, if it reaches all of it.
 double layer_work(core::Plan plan, const core::Layer& layer);
 
+/// Over every `stride`th neuron.
 template <class T>
-double mean_width(const core::Forward<T>& forward, const core::Layer& layer) {
+double mean_width(const core::Forward<T>& forward, const core::Layer& layer,
+                  std::uint32_t stride = 1) {
   double total = 0;
-  for (std::uint32_t j = 0; j < layer.size; ++j) {
+  std::uint32_t count = 0;
+  for (std::uint32_t j = 0; j < layer.size; j += stride, ++count) {
     total += static_cast<double>(forward.bounds(layer).upper[j]) - forward.bounds(layer).lower[j];
   }
-  return total / layer.size;
+  return total / count;
 }
 
 }  // namespace onnxverify::search

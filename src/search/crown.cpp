@@ -47,6 +47,7 @@ Crown<T>::Crown(const Context& context, unsigned threads)
   for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
     work += layer_work(plan, plan.layer(index));
     work_below_.push_back(work);
+    refined_size_ += plan.layer(index).has(Layer::kRefined) ? 2 * plan.layer(index).size : 0;
   }
 }
 
@@ -98,6 +99,33 @@ bool Crown<T>::propagate() {
 template <class T>
 bool Crown<T>::propagate(const Tightener& tighten) {
   return run_layers(true, tighten);
+}
+
+template <class T>
+std::vector<T> Crown<T>::refined_bounds() const {
+  const core::Plan plan = forward_.plan();
+  std::vector<T> all;
+  all.reserve(refined_size_);
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    if (const Layer& layer = plan.layer(index); layer.has(Layer::kRefined)) {
+      all.insert(all.end(), forward_.bounds(layer).lower,
+                 forward_.bounds(layer).upper + layer.size);
+    }
+  }
+  return all;
+}
+
+template <class T>
+const T* Crown<T>::intersect(std::uint32_t index, const T* known) {
+  const std::uint32_t size = forward_.plan().layer(index).size;
+  const core::BoundArrays<T> bounds = forward_.bounds(forward_.plan().layer(index));
+  for (std::size_t j = 0; j < size; ++j) {
+    bounds.lower[j] = core::max(known[j], bounds.lower[j]);
+  }
+  for (std::size_t j = 0; j < size; ++j) {
+    bounds.upper[j] = core::min(known[size + j], bounds.upper[j]);
+  }
+  return known + 2 * std::size_t{size};
 }
 
 /// A wide tile runs the kernels best, but on a convolution it pays for the union of its windows.

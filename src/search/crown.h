@@ -39,6 +39,12 @@ class Crown {
   [[nodiscard]] core::Fault fault() const { return fault_; }
   [[nodiscard]] std::uint32_t fault_layer() const { return fault_layer_; }
 
+  /// The bounds of every Layer::kRefined, in order.
+  [[nodiscard]] std::vector<T> refined_bounds() const;
+  /// Cuts the latest layer's bounds by its part of those, taken over this box or a larger one.
+  /// Returns where the next layer's part begins.
+  const T* intersect(std::uint32_t index, const T* known);
+
   /// CROWN on each unstable neuron of the latest layer.
   void refine(std::uint32_t index);
   /// CROWN on both ends of every output.
@@ -68,8 +74,10 @@ class Crown {
   std::vector<std::unique_ptr<plan::OwnedBackward<T>>> passes_;
   std::vector<double> work_below_;
   std::vector<core::End> ends_;
+  std::size_t refined_size_ = 0;
   std::uint32_t max_lanes_;
-  core::Fault fault_ = core::Fault::None;
+  /// Until the first pass there are no bounds.
+  core::Fault fault_ = core::Fault::Undefined;
   std::uint32_t fault_layer_ = 0;
 };
 

@@ -12,13 +12,7 @@ std::vector<float> evaluate(const plan::CompiledPlan& plan, std::span<const floa
   Options options;
   options.arithmetic = arithmetic;
   options.threads = 1;
-  const Context context(plan, options);
-  const plan::OwnedForward<float> workspace(plan.view(), context.kernels<float>(),
-                                            context.semantics());
-  std::ranges::copy(input, workspace.bounds(plan.view().layer(0)).lower);
-  core::evaluate(workspace);
-  const float* output = workspace.bounds(plan.view().output()).lower;
-  return {output, output + plan.view().output().size};
+  return Context(plan, options).evaluate(input);
 }
 
 std::vector<LayerWidth> layer_widths(const plan::CompiledPlan& plan, const spec::Query& query,

@@ -3,68 +3,91 @@
 #include <algorithm>
 #include <cmath>
 
-#include "search/crown.h"
+#include "search/case_solver.h"
 
 namespace onnxverify::search {
 namespace {
 
-template <class T>
-Outcome bound_only(const Context& context, const spec::Query& query) {
-  Outcome outcome;
-  const core::Layer& output = context.plan().output();
-  const bool intervals = context.options().method == Method::Intervals;
-  outcome.method = intervals ? "intervals" : "CROWN";
-  outcome.verdict = query.has_property ? Verdict::Verified : Verdict::None;
-  outcome.lower.assign(context.options().output_bounds ? output.size : 0, INFINITY);
-  outcome.upper.assign(outcome.lower.size(), -INFINITY);
-  double margin = INFINITY;
-  Crown<T> crown(context, context.threads());
-  for (const spec::Case& which : query.cases) {
-    crown.set_box(which);
-    if (!(intervals ? crown.propagate_intervals() : crown.propagate())) {
-      outcome.verdict = query.has_property ? Verdict::Unknown : Verdict::None;
-      outcome.reason = context.describe(crown.fault(), crown.fault_layer());
-      std::ranges::fill(outcome.lower, -INFINITY);
-      std::ranges::fill(outcome.upper, INFINITY);
-      return outcome;
+/// Gathers what the cases come to.
+class Tally {
+ public:
+  explicit Tally(Outcome& outcome) : outcome_(outcome) {}
+
+  void add(CaseSolver& solver) {
+    margin_ = std::min(margin_, solver.margin());
+    if (solver.is_violated()) {
+      outcome_.counterexample = solver.counterexample();
+    } else if (!solver.is_proved() && outcome_.reason.empty()) {
+      outcome_.reason = solver.reason();
     }
-    if (!intervals && !outcome.lower.empty()) {
-      crown.refine_outputs();
+    all_proved_ = all_proved_ && solver.is_proved();
+  }
+
+  /// For cases that there was no time for, or no need.
+  void skip(const Context& context) {
+    margin_ = -INFINITY;
+    all_proved_ = false;
+    std::ranges::fill(outcome_.lower, -INFINITY);
+    std::ranges::fill(outcome_.upper, INFINITY);
+    outcome_.reason = context.interrupted() ? "interrupted" : "out of time";
+  }
+
+  void finish(bool has_property) {
+    if (std::isfinite(margin_)) {
+      outcome_.margin = margin_;
     }
-    for (std::uint32_t j = 0; j < outcome.lower.size(); ++j) {
-      outcome.lower[j] =
-          std::min<double>(outcome.lower[j], crown.forward().bounds(output).lower[j]);
-      outcome.upper[j] =
-          std::max<double>(outcome.upper[j], crown.forward().bounds(output).upper[j]);
-    }
-    const auto claims = plan::lower_claims<T>(context.plan(), query, which, context.semantics());
-    const std::vector<double> bounds = crown.bound_rows(claims.rows);
-    for (const spec::Clause& clause : claims.clauses) {
-      double best = -INFINITY;
-      bool excluded = false;
-      for (const std::uint32_t row : clause) {
-        best = std::max(best, claims.rows[row].margin(bounds[row]));
-        excluded = excluded || claims.rows[row].is_excluded_by(bounds[row]);
-      }
-      margin = std::min(margin, best);
-      if (!excluded) {
-        outcome.verdict = Verdict::Unknown;
-        outcome.reason = "too loose";
-      }
+    if (outcome_.counterexample) {
+      outcome_.verdict = Verdict::Violated;
+      outcome_.reason.clear();
+    } else if (has_property) {
+      outcome_.verdict = all_proved_ ? Verdict::Verified : Verdict::Unknown;
     }
   }
-  if (std::isfinite(margin)) {
-    outcome.margin = margin;
-  }
-  return outcome;
-}
+
+ private:
+  Outcome& outcome_;
+  double margin_ = INFINITY;
+  bool all_proved_ = true;
+};
 
 }  // namespace
 
 Outcome verify(const plan::CompiledPlan& plan, const spec::Query& query, const Options& options) {
   const Context context(plan, options);
-  return options.semantics == Semantics::Real ? bound_only<double>(context, query)
-                                              : bound_only<float>(context, query);
+  Outcome outcome;
+  outcome.lower.assign(options.output_bounds ? plan.view().output().size : 0, INFINITY);
+  outcome.upper.assign(outcome.lower.size(), -INFINITY);
+  Crown<float> crown(context, context.threads());
+  Tally tally(outcome);
+
+  // Every case gets the quick methods before any gets the slow ones.
+  std::vector<std::unique_ptr<CaseSolver>> open;
+  for (const spec::Case& which : query.cases) {
+    if (&which != query.cases.data() && (outcome.counterexample || context.must_stop())) {
+      tally.skip(context);
+      break;
+    }
+    auto solver = std::make_unique<CaseSolver>(crown, query, which, outcome);
+    solver->bound();
+    if (options.method == Method::Auto && query.has_property && !solver->is_proved() &&
+        !solver->is_violated()) {
+      if (query.cases.size() > 1) {
+        solver->release_memory();
+      }
+      open.push_back(std::move(solver));
+    } else {
+      tally.add(*solver);
+    }
+  }
+  for (std::unique_ptr<CaseSolver>& solver : open) {
+    if (!outcome.counterexample && !context.must_stop()) {
+      solver->search(query.cases.size() == 1);
+    }
+    tally.add(*solver);
+    solver.reset();
+  }
+  tally.finish(query.has_property);
+  return outcome;
 }
 
 }  // namespace onnxverify::search

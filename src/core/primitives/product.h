@@ -19,16 +19,25 @@ struct ProductRelaxation {
         second_center(first_center + forward.plan().input(layer, 0).size) {}
 };
 
+/// Where the two vectors of one output begin.
+struct DotStart {
+  std::uint32_t first;
+  std::uint32_t second;
+};
+
+inline DotStart dot_start(const ProductShape& shape, std::uint32_t output) {
+  const std::uint32_t row = output / shape.columns;
+  return {row * shape.depth,
+          row / shape.rows * shape.depth * shape.columns + output % shape.columns};
+}
+
 /// Calls `visit(output, first, second)` with where each output's two vectors begin. The first
 /// steps by 1 and the second by `shape.columns`.
 template <class Visit>
 void for_each_dot(const ProductShape& shape, Visit visit) {
-  std::uint32_t output = 0;
-  for (std::uint32_t row = 0; row < shape.batch * shape.rows; ++row) {
-    const std::uint32_t matrix = row / shape.rows * shape.depth * shape.columns;
-    for (std::uint32_t column = 0; column < shape.columns; ++column) {
-      visit(output++, row * shape.depth, matrix + column);
-    }
+  for (std::uint32_t j = 0; j < shape.batch * shape.rows * shape.columns; ++j) {
+    const DotStart start = dot_start(shape, j);
+    visit(j, start.first, start.second);
   }
 }
 

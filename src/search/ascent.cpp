@@ -1,0 +1,261 @@
+#include "search/ascent.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/primitives/primitives.h"
+#include "search/knob.h"
+#include "search/relaxed.h"
+
+namespace onnxverify::search {
+namespace {
+
+using Group = Slots<float>::Group;
+
+/// The arrays of one layer's slots, each [slot or parameter][lane].
+struct SlotArrays {
+  const float* seen;
+  float* positions;
+  float* means;
+  float* squares;
+};
+
+inline float clamp(float x, float lowest, float highest) {
+  return core::min(core::max(x, lowest), highest);
+}
+
+ONNXVERIFY_VECTORIZED void blend_values(float* means, const float* x, std::size_t lanes,
+                                        float blend) {
+  ONNXVERIFY_EACH_LANE(lane, lanes) {
+    means[lane] = blend == 1 ? x[lane] : means[lane] + blend * (x[lane] - means[lane]);
+  }
+}
+
+ONNXVERIFY_VECTORIZED void step_relus(const LaneNetwork& net, const Group& group,
+                                      const TunedPass<float>::Reached& reached, SlotArrays arrays,
+                                      Adam adam) {
+  const core::Layer& layer = net.plan().layer(group.layer);
+  const auto lines = core::line_arrays(net.forward().relaxation(layer), layer.size);
+  const std::size_t lanes = net.lanes();
+  for (std::size_t i = 0; i < reached.slots.size(); ++i) {
+    const std::uint32_t j = reached.neurons[i];
+    const std::size_t first = reached.slots[i] * lanes;
+    const float* input = net.read(net.plan().input_index(layer), j);
+    float* output = net.row(group.layer, j);
+    const core::Line<float> chord = {lines.upper_slope[j], lines.upper_intercept[j]};
+    ONNXVERIFY_EACH_LANE(lane, lanes) {
+      const std::size_t at = first + lane;
+      const float x = input[lane];
+      const float a = arrays.seen[at];
+      const float slope = arrays.positions[at];
+      output[lane] = a < 0 ? chord.slope * x + chord.intercept : slope * x;
+      arrays.positions[at] = clamp(
+          slope + adam.step(core::max(a, 0.0F) * x, arrays.means[at], arrays.squares[at]), 0, 1);
+    }
+  }
+}
+
+ONNXVERIFY_VECTORIZED void step_fans(const LaneNetwork& net, const Group& group,
+                                     const TunedPass<float>::Reached& reached, SlotArrays arrays,
+                                     Adam adam) {
+  const std::uint32_t input = net.plan().input_index(net.plan().layer(group.layer));
+  const std::size_t lanes = net.lanes();
+  std::array<float, kMostLanes> inputs{};
+  for (std::size_t i = 0; i < reached.slots.size(); ++i) {
+    const std::size_t slot = reached.slots[i];
+    std::copy_n(net.read(input, reached.neurons[i]), lanes, inputs.begin());
+    float* output = net.row(group.layer, reached.neurons[i]);
+    for (std::size_t side = 0; side < 2; ++side) {
+      const core::Fan<float> fan = group.fans[2 * slot + side];
+      const float sign = side == 0 ? 1 : -1;
+      ONNXVERIFY_EACH_LANE(lane, lanes) {
+        const std::size_t at = (2 * slot + side) * lanes + lane;
+        const float x = inputs[lane];
+        const float a = arrays.seen[slot * lanes + lane];
+        const float position = arrays.positions[at];
+        const float middle = fan.slope[1] * x + fan.intercept[1];
+        const float above = fan.slope[2] * x + fan.intercept[2] - middle;
+        const float below = middle - (fan.slope[0] * x + fan.intercept[0]);
+        // At 0 it may go either way, or stay if neither neighbour is better.
+        const float at_zero = sign * above > 0 ? above : (sign * below < 0 ? below : 0);
+        const float rise = position > 0 ? above : (position < 0 ? below : at_zero);
+        const bool used = sign * a >= 0;
+        output[lane] = used ? middle + position * rise : output[lane];
+        arrays.positions[at] = clamp(
+            position + adam.step(used ? a * rise : 0, arrays.means[at], arrays.squares[at]), -1, 1);
+      }
+    }
+  }
+}
+
+/// The nearest weights that are not negative and sum to 1.
+void project_to_simplex(std::vector<float>& weights) {
+  float level = -INFINITY;
+  for (std::size_t counted = 0, before = 1; counted != before;) {
+    before = std::exchange(counted, 0);
+    float total = 0;
+    for (const float weight : weights) {
+      total += weight > level ? weight : 0;
+      counted += weight > level ? 1 : 0;
+    }
+    level = std::max(level, (total - 1) / static_cast<float>(counted));
+  }
+  for (float& weight : weights) {
+    weight = std::max(0.0F, weight - level);
+  }
+}
+
+}  // namespace
+
+Ascent::Ascent(core::Backward<float>& backward, const Slots<float>& slots)
+    : pass_(backward, slots), net_(backward.forward()) {}
+
+void Ascent::prepare(const Schedule& schedule, int iteration) {
+  const auto done = static_cast<float>(iteration + 1);
+  adam_.is_first = iteration == 0;
+  adam_.rate = schedule.rate * std::pow(schedule.decay, done - 1) *
+               std::sqrt(1 - std::pow(Adam::kMemory, done)) / (1 - std::pow(Adam::kMomentum, done));
+  blend_ = 2 / (done + 1);
+  const core::Backward<float>& backward = pass_.backward();
+  net_.set_lanes(pass_.stride());
+  // The coefficients are done with, and their tiles have the lifetimes that the values need.
+  for (std::uint32_t index = 0; index <= pass_.top(); ++index) {
+    net_.tensor(index) = {backward.coefficients(net_.plan().layer(index)),
+                          backward.active(net_.plan().layer(index))};
+  }
+  if (iteration > 0) {
+    return;
+  }
+  if (const std::size_t needed = pass_.slots().parameters() * pass_.stride(); needed > capacity_) {
+    capacity_ = 2 * needed;
+    means_ = plan::Buffer<float>(capacity_);
+    squares_ = plan::Buffer<float>(capacity_);
+    values_ = plan::Buffer<float>(capacity_);
+  }
+  has_weights_ = false;
+  for (std::uint32_t lane = 0; !pass_.bounds_ends() && lane < pass_.count(); ++lane) {
+    multiplier_moments_[lane].resize(pass_.lane(lane).restrictions.size());
+    weight_moments_[lane].resize(pass_.lane(lane).rows.size());
+    row_values_[lane].assign(pass_.lane(lane).rows.size(), 0);
+    has_weights_ = has_weights_ || pass_.lane(lane).rows.size() > 1;
+  }
+}
+
+void Ascent::step(const Schedule& schedule, int iteration) {
+  prepare(schedule, iteration);
+  const core::Plan plan = net_.plan();
+  std::uint32_t last = pass_.top();
+  // Past the last slot, values matter only to the weights of rows.
+  for (; !has_weights_ && last > 0 && pass_.slots().group(last) == nullptr; --last) {
+  }
+  bool started = false;
+  for (std::uint32_t index = 0; index <= last; ++index) {
+    const core::Layer& layer = plan.layer(index);
+    if (!pass_.backward().is_active(layer)) {
+      continue;
+    }
+    if (!started && layer.has(core::Layer::kBox)) {
+      choose_corner(net_, index);
+      started = true;
+    } else if (pass_.slots().group(index) != nullptr) {
+      step_activation(index);
+    } else {
+      run_relaxed(net_, index);
+    }
+    if (index == 0 && keeps_values_) {
+      inputs_.resize(layer.size * net_.lanes());
+      core::for_each_bit(net_.tensor(0).present, 0, layer.size, [&](std::uint32_t i) {
+        blend_values(&inputs_[i * net_.lanes()], net_.row(0, i), net_.lanes(), blend_);
+      });
+    }
+    if (has_weights_) {
+      add_row_values(index);
+    }
+  }
+  if (has_weights_) {
+    step_weights();
+  }
+}
+
+float Ascent::input(std::uint32_t element, std::uint32_t lane) const {
+  const bool known = !inputs_.empty() && core::test_bit(net_.tensor(0).present, element);
+  return known ? inputs_[element * net_.lanes() + lane]
+               : net_.forward().bounds(net_.plan().layer(0))[element].middle();
+}
+
+void Ascent::step_activation(std::uint32_t index) {
+  const Group& group = *pass_.slots().group(index);
+  const TunedPass<float>::Reached& reached = pass_.reached(index);
+  const std::uint32_t input = net_.plan().input_index(net_.plan().layer(index));
+  const std::size_t first = group.first_parameter * net_.lanes();
+  for (std::size_t i = 0; keeps_values_ && i < reached.slots.size(); ++i) {
+    blend_values(value(group.first_slot + reached.slots[i]), net_.read(input, reached.neurons[i]),
+                 net_.lanes(), blend_);
+  }
+  // The layer may work in place, so restricted inputs are read before it runs.
+  restricted_.clear();
+  for (const auto& placed : pass_.placed(index)) {
+    restricted_.push_back(
+        net_.read(input, pass_.lane(placed.lane).restrictions[placed.place].neuron)[placed.lane]);
+  }
+  run_middle_lines(net_, index, reached.neurons);
+  const SlotArrays arrays = {pass_.seen(group.first_slot), pass_.positions(group.first_parameter),
+                             means_.data() + first, squares_.data() + first};
+  if (group.fans.empty()) {
+    step_relus(net_, group, reached, arrays, adam_);
+  } else {
+    step_fans(net_, group, reached, arrays, adam_);
+  }
+  for (std::size_t i = 0; i < restricted_.size(); ++i) {
+    step_restriction(pass_.placed(index)[i], restricted_[i]);
+  }
+}
+
+void Ascent::step_restriction(const TunedPass<float>::Placed& placed, float x) {
+  Restriction<float>& restriction = pass_.lane(placed.lane).restrictions[placed.place];
+  const core::Line<float> line =
+      placed.coefficient > 0 ? restriction.lines.lower : restriction.lines.upper;
+  net_.row(restriction.layer, restriction.neuron)[placed.lane] = line.slope * x + line.intercept;
+
+  const float before = restriction.multiplier;
+  const bool pushes_up = before > 0 || (before == 0 && x < restriction.range.middle());
+  const float gradient = (pushes_up ? restriction.range.lower : restriction.range.upper) - x;
+  Moments& moments = multiplier_moments_[placed.lane][placed.place];
+  const float after = before + restriction.scale * static_cast<float>(KNOB(BETA, 1)) *
+                                   adam_.step(gradient, moments.mean, moments.square);
+  restriction.multiplier = pushes_up ? core::max(after, 0.0F) : core::min(after, 0.0F);
+}
+
+void Ascent::add_row_values(std::uint32_t index) {
+  for (std::uint32_t lane = 0; pass_.has_terms(index) && lane < pass_.count(); ++lane) {
+    const Lane<float>& of = pass_.lane(lane);
+    for (std::size_t place = 0; place < of.rows.size(); ++place) {
+      for (const core::RowTerm<float>& term : of.rows[place]->terms) {
+        row_values_[lane][place] +=
+            term.layer == index ? term.coefficient * net_.read(index, term.neuron)[lane] : 0;
+      }
+    }
+  }
+}
+
+void Ascent::step_weights() {
+  for (std::uint32_t lane = 0; lane < pass_.count(); ++lane) {
+    Lane<float>& of = pass_.lane(lane);
+    std::vector<float>& values = row_values_[lane];
+    float mean = 0;
+    for (std::size_t place = 0; place < values.size(); ++place) {
+      values[place] -= static_cast<float>(of.rows[place]->limit);
+      mean += of.weights[place] * values[place];
+    }
+    for (std::size_t place = 0; values.size() > 1 && place < values.size(); ++place) {
+      Moments& moments = weight_moments_[lane][place];
+      of.weights[place] += static_cast<float>(KNOB(WRATE, 0.5)) *
+                           adam_.step(values[place] - mean, moments.mean, moments.square);
+    }
+    project_to_simplex(of.weights);
+    std::ranges::fill(values, 0);
+  }
+}
+
+}  // namespace onnxverify::search

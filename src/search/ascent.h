@@ -1,0 +1,86 @@
+// Gradient ascent on the slopes, multipliers and row weights of a TunedPass.
+//
+// A bound is the value of its objective on the relaxed network at one corner of the box. So its
+// gradient needs no automatic differentiation: one forward run from that corner gives it all.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "search/lanes.h"
+#include "search/tuned_pass.h"
+
+namespace onnxverify::search {
+
+/// Adam (Kingma and Ba 2015) for one step, with its bias corrections in `rate`.
+struct Adam {
+  static constexpr float kMomentum = 0.7F;
+  static constexpr float kMemory = 0.95F;
+  float rate = 0;
+  bool is_first = true;
+
+  /// The change to make.
+  float step(float gradient, float& mean, float& square) const {
+    mean = (is_first ? 0 : kMomentum * mean) + (1 - kMomentum) * gradient;
+    square = (is_first ? 0 : kMemory * square) + (1 - kMemory) * gradient * gradient;
+    return rate * mean / __builtin_sqrtf(square + 1e-30F);
+  }
+};
+
+class Ascent {
+ public:
+  struct Schedule {
+    int steps = 0;
+    /// The first step's size, for slopes; each later one is `decay` times the one before.
+    float rate = 0;
+    float decay = 1;
+  };
+
+  Ascent(core::Backward<float>& backward, const Slots<float>& slots);
+
+  [[nodiscard]] TunedPass<float>& pass() { return pass_; }
+  [[nodiscard]] const TunedPass<float>& pass() const { return pass_; }
+
+  /// After a run of the pass: the `iteration`th step of the schedule, from 0. It leaves the lanes'
+  /// corners in `corner` if the pass ended at the input, and their slots' inputs in `value`.
+  void step(const Schedule& schedule, int iteration);
+
+  /// A running mean of a reached slot's input, which tends to the optimum of the relaxation.
+  [[nodiscard]] float* value(std::size_t slot) const {
+    return values_.data() + slot * pass_.stride();
+  }
+  /// The same for one element of the network's input, in one lane.
+  [[nodiscard]] float input(std::uint32_t element, std::uint32_t lane) const;
+  /// Whether `step` keeps those means.
+  void keep_values(bool keep) { keeps_values_ = keep; }
+
+ private:
+  struct Moments {
+    float mean = 0;
+    float square = 0;
+  };
+
+  void prepare(const Schedule& schedule, int iteration);
+  void step_activation(std::uint32_t index);
+  void step_restriction(const TunedPass<float>::Placed& placed, float x);
+  void add_row_values(std::uint32_t index);
+  void step_weights();
+
+  TunedPass<float> pass_;
+  LaneNetwork net_;
+  Adam adam_;
+  float blend_ = 1;
+  bool keeps_values_ = false;
+  bool has_weights_ = false;
+  std::size_t capacity_ = 0;
+  plan::Buffer<float> means_;
+  plan::Buffer<float> squares_;
+  plan::Buffer<float> values_;
+  std::vector<float> inputs_;
+  std::vector<float> restricted_;
+  std::array<std::vector<Moments>, kMostLanes> multiplier_moments_;
+  std::array<std::vector<Moments>, kMostLanes> weight_moments_;
+  std::array<std::vector<float>, kMostLanes> row_values_;
+};
+
+}  // namespace onnxverify::search

@@ -1,0 +1,218 @@
+#include "search/branching.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/primitives/primitives.h"
+#include "search/knob.h"
+
+namespace onnxverify::search {
+namespace {
+
+struct Candidate {
+  float score = 0;
+  std::uint32_t layer = 0;
+  std::uint32_t neuron = 0;
+  float coefficient = 0;
+};
+
+/// The best few candidates of each lane, best first.
+class Shortlists {
+ public:
+  Shortlists(std::size_t lanes, std::size_t length) : length_(length), items_(lanes * length) {}
+
+  /// What a candidate must beat, for each lane.
+  [[nodiscard]] const float* bars() const { return bars_.data(); }
+  [[nodiscard]] const Candidate& at(std::size_t lane, std::size_t rank) const {
+    return items_[lane * length_ + rank];
+  }
+
+  void offer(std::size_t lane, const Candidate& candidate) {
+    if (!(candidate.score > bars_[lane])) {
+      return;
+    }
+    Candidate* list = &items_[lane * length_];
+    std::size_t rank = length_ - 1;
+    for (; rank > 0 && list[rank - 1].score < candidate.score; --rank) {
+      list[rank] = list[rank - 1];
+    }
+    list[rank] = candidate;
+    bars_[lane] = list[length_ - 1].score;
+  }
+
+ private:
+  std::size_t length_;
+  std::vector<Candidate> items_;
+  std::array<float, kMostLanes> bars_{};
+};
+
+/// What a ReLU's lines cost each lane: its coefficient times their distance from the function, at
+/// the optimum of the relaxation and at the kink. Returns whether any lane beats its bar.
+ONNXVERIFY_VECTORIZED bool score_relu(const float* a, const float* x, core::Line<float> chord,
+                                      const float* bars, std::size_t lanes, float* scores,
+                                      float mix, float positive) {
+  int beaten = 0;
+#pragma omp simd reduction(| : beaten)
+  for (std::size_t lane = 0; lane < lanes; ++lane) {
+    const float gap =
+        core::max(chord.slope * x[lane] + chord.intercept - core::max(x[lane], 0.0F), 0.0F);
+    scores[lane] =
+        (a[lane] < 0 ? -a[lane] : positive * a[lane]) * (mix * gap + (1 - mix) * chord.intercept);
+    beaten |= scores[lane] > bars[lane] ? 1 : 0;
+  }
+  return beaten != 0;
+}
+
+/// The mean distance between two lines over a range.
+float mean_gap(const core::Lines<float>& lines, core::Interval<float> x) {
+  return (lines.upper.slope - lines.lower.slope) * x.middle() +
+         (lines.upper.intercept - lines.lower.intercept);
+}
+
+void shortlist_layer(const Ascent& ascent, std::uint32_t index, Shortlists& lists) {
+  const TunedPass<float>& pass = ascent.pass();
+  const core::Forward<float>& forward = pass.backward().forward();
+  const core::Layer& layer = forward.plan().layer(index);
+  const auto& group = *pass.slots().group(index);
+  const auto lines = core::line_arrays(forward.relaxation(layer), layer.size);
+  const auto& reached = pass.reached(index);
+  std::array<float, kMostLanes> scores{};
+  for (std::size_t i = 0; i < reached.slots.size(); ++i) {
+    const std::uint32_t j = reached.neurons[i];
+    const std::uint32_t slot = group.first_slot + reached.slots[i];
+    const float* a = pass.seen(slot);
+    const core::Line<float> upper = {lines.upper_slope[j], lines.upper_intercept[j]};
+    if (!group.fans.empty()) {
+      const float gap = mean_gap({{lines.lower_slope[j], lines.lower_intercept[j]}, upper},
+                                 forward.input_bounds(layer)[j]);
+      std::transform(a, a + pass.count(), scores.begin(),
+                     [gap](float coefficient) { return std::abs(coefficient) * gap; });
+    } else if (!score_relu(a, ascent.value(slot), upper, lists.bars(), pass.count(), scores.data(),
+                           KNOB(MIX, 0.7), KNOB(POSITIVE, 0.05))) {
+      continue;
+    }
+    for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
+      lists.offer(lane, {scores[lane], index, j, a[lane]});
+    }
+  }
+  // A smooth function can be split again, as long as its lines are further apart than their
+  // rounding.
+  for (const auto& placed : pass.placed(index)) {
+    const Restriction<float>& held = pass.lane(placed.lane).restrictions[placed.place];
+    if (!group.fans.empty() &&
+        held.range.upper - held.range.lower > 1e-3F * held.range.magnitude()) {
+      lists.offer(placed.lane, {std::abs(placed.coefficient) * mean_gap(held.lines, held.range),
+                                index, held.neuron, placed.coefficient});
+    }
+  }
+}
+
+auto on_neuron(std::uint32_t layer, std::uint32_t neuron) {
+  return
+      [=](const Restriction<float>& held) { return held.layer == layer && held.neuron == neuron; };
+}
+
+/// Splits at 0, where most functions bend most, unless that would leave a sliver.
+Branch branch_on(const core::Forward<float>& forward, const Lane<float>& lane,
+                 const Candidate& candidate) {
+  const core::Layer& layer = forward.plan().layer(candidate.layer);
+  const core::Function function = forward.plan().parameters<core::Activation>(layer).function;
+  const auto held =
+      std::ranges::find_if(lane.restrictions, on_neuron(candidate.layer, candidate.neuron));
+  const core::Interval<float> x =
+      held != lane.restrictions.end() ? held->range : forward.input_bounds(layer)[candidate.neuron];
+  const bool has_kink = function == core::Function::Relu || function == core::Function::LeakyRelu ||
+                        function == core::Function::Abs || function == core::Function::Clip;
+  const float sliver = has_kink ? 0 : 0.2F * (x.upper - x.lower);
+  const float point = x.lower < -sliver && x.upper > sliver ? 0 : x.middle();
+  Branch branch = {{restrict(forward, candidate.layer, candidate.neuron, {x.lower, point}),
+                    restrict(forward, candidate.layer, candidate.neuron, {point, x.upper})}};
+  for (Restriction<float>& half : branch.halves) {
+    half.scale = std::abs(candidate.coefficient) *
+                 core::max(std::abs(half.lines.upper.slope), has_kink ? 1.0F : 0.05F);
+  }
+  return branch;
+}
+
+/// Bounds both halves of each lane's branch, and leaves the lanes as they were.
+void look_ahead(TunedPass<float>& pass, std::vector<std::optional<Branch>>& branches) {
+  std::vector<std::optional<Restriction<float>>> replaced(pass.count());
+  for (std::size_t side = 0; side < 2; ++side) {
+    for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
+      if (!branches[lane]) {
+        continue;
+      }
+      auto& restrictions = pass.lane(lane).restrictions;
+      const Restriction<float>& half = branches[lane]->halves[side];
+      if (const auto held = std::ranges::find_if(restrictions, on_neuron(half.layer, half.neuron));
+          side == 0 && held != restrictions.end()) {
+        replaced[lane] = *held;
+      }
+      impose(restrictions, half);
+    }
+    pass.place_restrictions();
+    pass.run();
+    for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
+      if (branches[lane]) {
+        branches[lane]->margins[side] = pass.bound(lane);
+      }
+    }
+  }
+  for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
+    if (replaced[lane]) {
+      impose(pass.lane(lane).restrictions, *replaced[lane]);
+    } else if (branches[lane]) {
+      pass.lane(lane).restrictions.pop_back();
+    }
+  }
+}
+
+float worth(const Branch& branch) {
+  const auto [worse, better] = std::minmax(branch.margins[0], branch.margins[1]);
+  return worse + static_cast<float>(KNOB(BETTER, 0.3)) * (better - worse);
+}
+
+}  // namespace
+
+void impose(std::vector<Restriction<float>>& restrictions, const Restriction<float>& half) {
+  const auto held = std::ranges::find_if(restrictions, on_neuron(half.layer, half.neuron));
+  if (held != restrictions.end()) {
+    *held = half;
+  } else {
+    restrictions.push_back(half);
+  }
+}
+
+std::vector<std::optional<Branch>> choose_branches(Ascent& ascent,
+                                                   const std::vector<bool>& wanted) {
+  const auto candidates = static_cast<std::size_t>(KNOB(CANDIDATES, 3));
+  TunedPass<float>& pass = ascent.pass();
+  Shortlists lists(pass.count(), candidates);
+  for (const std::uint32_t layer : pass.slots().layers()) {
+    shortlist_layer(ascent, layer, lists);
+  }
+  std::vector<std::optional<Branch>> best(pass.count());
+  for (std::size_t rank = 0; rank < candidates; ++rank) {
+    std::vector<std::optional<Branch>> tried(pass.count());
+    for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
+      if (wanted[lane] && lists.at(lane, rank).score > 0) {
+        tried[lane] = branch_on(pass.backward().forward(), pass.lane(lane), lists.at(lane, rank));
+      }
+    }
+    if (std::ranges::none_of(tried, [](const auto& branch) { return branch.has_value(); })) {
+      break;
+    }
+    if (candidates > 1) {
+      look_ahead(pass, tried);
+    }
+    for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
+      if (tried[lane] && (!best[lane] || worth(*tried[lane]) > worth(*best[lane]))) {
+        best[lane] = tried[lane];
+        if (candidates == 1) best[lane]->margins = {-INFINITY, -INFINITY};
+      }
+    }
+  }
+  return best;
+}
+
+}  // namespace onnxverify::search

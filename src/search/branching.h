@@ -1,0 +1,27 @@
+// Chooses the neuron to split: a few candidates by what their relaxation costs the bound, then a
+// look at both halves of each (filtered smart branching, De Palma et al. 2021).
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "search/ascent.h"
+
+namespace onnxverify::search {
+
+struct Branch {
+  /// The neuron's input below and above a point that both halves share.
+  std::array<Restriction<float>, 2> halves;
+  /// A bound for each half, from the slopes and multipliers that the lane has now.
+  std::array<float, 2> margins = {0, 0};
+};
+
+/// A branch for each wanted lane, after a run of the ascent's pass; none where nothing is left to
+/// split.
+std::vector<std::optional<Branch>> choose_branches(Ascent& ascent, const std::vector<bool>& wanted);
+
+/// Puts `half` in place of the restriction on its neuron, or adds it.
+void impose(std::vector<Restriction<float>>& restrictions, const Restriction<float>& half);
+
+}  // namespace onnxverify::search

@@ -1,0 +1,155 @@
+#include "search/neuron_splitting.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "search/knob.h"
+#include "search/team.h"
+
+namespace onnxverify::search {
+
+NeuronSplitting::NeuronSplitting(Goal& goal, Tuner& tuner, std::span<const std::uint32_t> clauses)
+    : goal_(goal), tuner_(tuner), frontier_(goal) {
+  for (const std::uint32_t clause : clauses) {
+    Node root;
+    root.clause = clause;
+    const std::size_t rows = goal.claims.clauses[clause].size();
+    root.weights.assign(rows, 1 / static_cast<float>(rows));
+    frontier_.add(std::move(root));
+  }
+}
+
+void NeuronSplitting::load(TunedPass<float>& pass, std::vector<Node>& nodes) const {
+  pass.begin(static_cast<std::uint32_t>(nodes.size()), TunedPass<float>::Ending::AtInput);
+  pass.reset_positions();
+  for (std::uint32_t index = 0; index < nodes.size(); ++index) {
+    Lane<float>& lane = pass.lane(index);
+    for (const std::uint32_t row : goal_.claims.clauses[nodes[index].clause]) {
+      lane.rows.push_back(&goal_.claims.rows[row]);
+    }
+    lane.weights.swap(nodes[index].weights);
+    lane.restrictions.swap(nodes[index].restrictions);
+    for (std::size_t p = 0; nodes[index].positions && p < nodes[index].positions->size(); ++p) {
+      pass.positions(p)[index] = (*nodes[index].positions)[p];
+    }
+  }
+  pass.place_restrictions();
+}
+
+void NeuronSplitting::optimise(Ascent& ascent, std::vector<Node>& nodes) const {
+  const bool has_root =
+      std::ranges::any_of(nodes, [](const Node& node) { return !node.positions; });
+  const std::uint32_t retries = std::ranges::max(nodes, {}, &Node::retries).retries;
+  const int steps = static_cast<int>(has_root ? KNOB(ROOTSTEPS, 20) : KNOB(STEPS, 8)) << retries;
+  const Ascent::Schedule schedule = {
+      steps, static_cast<float>(has_root ? KNOB(ROOTRATE, 0.3) : KNOB(RATE, 0.15)),
+      static_cast<float>(std::pow(has_root ? 0.1 : KNOB(END, 0.3), 1.0 / steps))};
+  TunedPass<float>& pass = ascent.pass();
+  ascent.keep_values(true);
+  for (int iteration = 0;; ++iteration) {
+    pass.run();
+    bool all_proved = true;
+    for (std::uint32_t lane = 0; lane < nodes.size(); ++lane) {
+      nodes[lane].margin = std::max(nodes[lane].margin, pass.bound(lane));
+      all_proved = all_proved && nodes[lane].margin > 0;
+    }
+    if (all_proved || iteration == steps || (iteration > 0 && goal_.must_stop())) {
+      return;
+    }
+    ascent.step(schedule, iteration);
+  }
+}
+
+void NeuronSplitting::note_leads(const Ascent& ascent, const std::vector<Node>& nodes) {
+  constexpr std::size_t kMostLeads = 32;
+  const auto worst = std::ranges::min_element(nodes, {}, &Node::margin);
+  if (worst->margin > 0) {
+    return;
+  }
+  Attack::Start lead = {worst->clause, std::vector<float>(goal_.box.lower.size()),
+                        static_cast<float>(KNOB(LEADREACH, 0.1))};
+  for (std::uint32_t i = 0; i < lead.point.size(); ++i) {
+    lead.point[i] = ascent.input(i, static_cast<std::uint32_t>(worst - nodes.begin()));
+  }
+  const std::scoped_lock lock(leads_mutex_);
+  if (leads_.size() == kMostLeads) {
+    leads_.erase(leads_.begin());
+  }
+  leads_.push_back(std::move(lead));
+}
+
+void NeuronSplitting::branch(Ascent& ascent, std::vector<Node>& nodes, Harvest& harvest) const {
+  constexpr std::uint32_t kMostRetries = 5;
+  TunedPass<float>& pass = ascent.pass();
+  std::vector<bool> wanted;
+  for (const Node& node : nodes) {
+    wanted.push_back(!(node.margin > 0));
+  }
+  const bool any = std::ranges::find(wanted, true) != wanted.end();
+  const auto branches =
+      any ? choose_branches(ascent, wanted) : std::vector<std::optional<Branch>>(nodes.size());
+  for (std::uint32_t lane = 0; lane < nodes.size(); ++lane) {
+    Node& node = nodes[lane];
+    if (!wanted[lane] || (!branches[lane] && node.retries == kMostRetries)) {
+      harvest.close(node.margin);
+      harvest.stuck = harvest.stuck || wanted[lane];
+      continue;
+    }
+    auto positions = std::make_shared<std::vector<float>>(pass.slots().parameters());
+    for (std::size_t p = 0; p < positions->size(); ++p) {
+      (*positions)[p] = pass.positions(p)[lane];
+    }
+    node.positions = std::move(positions);
+    node.weights = pass.lane(lane).weights;
+    node.restrictions = pass.lane(lane).restrictions;
+    node.retries = branches[lane] ? 0 : node.retries + 1;
+    if (!branches[lane]) {
+      harvest.open.push_back(std::move(node));
+      continue;
+    }
+    for (std::size_t side = 0; side < 2; ++side) {
+      const float margin = std::max(node.margin, branches[lane]->margins[side]);
+      if (margin > 0) {
+        harvest.close(margin);
+        continue;
+      }
+      harvest.open.push_back(node);
+      harvest.open.back().margin = margin;
+      impose(harvest.open.back().restrictions, branches[lane]->halves[side]);
+    }
+  }
+}
+
+Standing NeuronSplitting::advance(std::uint64_t subproblems) {
+  constexpr std::size_t kVectorLanes = 16;
+  const unsigned threads = tuner_.crown().threads();
+  frontier_.allow(subproblems);
+  parallel_for(threads, threads, [&](std::size_t /*item*/, unsigned worker) {
+    Ascent& ascent = tuner_.ascent(worker);
+    frontier_.work(kVectorLanes,
+                   std::min<std::size_t>(KNOB(BLANES, 64), tuner_.crown().max_lanes()), threads,
+                   [&](std::vector<Node>& nodes, Harvest& harvest) {
+                     load(ascent.pass(), nodes);
+                     optimise(ascent, nodes);
+                     note_leads(ascent, nodes);
+                     branch(ascent, nodes, harvest);
+                   });
+  });
+  return frontier_.standing();
+}
+
+std::vector<Attack::Start> NeuronSplitting::take_leads() {
+  std::ranges::reverse(leads_);
+  return std::exchange(leads_, {});
+}
+
+std::vector<std::uint32_t> NeuronSplitting::open_clauses() const {
+  std::set<std::uint32_t> clauses;
+  for (std::size_t place = 0; place < frontier_.size(); ++place) {
+    clauses.insert(frontier_.at(place).clause);
+  }
+  return {clauses.begin(), clauses.end()};
+}
+
+}  // namespace onnxverify::search

@@ -1,0 +1,101 @@
+#include "search/tighten.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "search/knob.h"
+#include "search/team.h"
+
+namespace onnxverify::search {
+
+using core::End;
+
+Tuner::Tuner(Crown<float>& crown)
+    : crown_(crown), slots_(crown.forward()), ascents_(crown.threads()) {}
+
+Ascent& Tuner::ascent(unsigned worker) {
+  if (!ascents_[worker]) {
+    ascents_[worker] = std::make_unique<Ascent>(crown_.pass(worker), slots_);
+  }
+  return *ascents_[worker];
+}
+
+void Tuner::adopt_bounds() {
+  slots_.clear();
+  slots_.extend_to(crown_.forward().plan().output_index());
+}
+
+bool Tuner::tighten(int steps, bool keeps_bounds) {
+  const std::vector<float> known = keeps_bounds ? crown_.refined_bounds() : std::vector<float>();
+  const float* next = known.data();
+  slots_.clear();
+  const bool bounded = crown_.propagate([&](std::uint32_t index) {
+    next = known.empty() ? nullptr : crown_.intersect(index, next);
+    tighten_layer(index, steps);
+  });
+  if (bounded) {
+    slots_.extend_to(crown_.forward().plan().output_index());
+  }
+  return bounded;
+}
+
+void Tuner::tighten_layer(std::uint32_t index, int steps) {
+  const core::Layer& layer = crown_.forward().plan().layer(index);
+  slots_.extend_to(index);
+  // Plain CROWN first: it is far cheaper, and settles some neurons with the tighter layers below.
+  crown_.refine(index);
+  for (const std::uint32_t upper : {1U, 0U}) {
+    ends_.clear();
+    for (std::uint32_t neuron = 0; neuron < layer.size && slots_.count() > 0; ++neuron) {
+      if (core::is_unstable(crown_.forward(), layer, neuron)) {
+        ends_.push_back({neuron, upper});
+      }
+    }
+    tighten_ends(index, steps);
+  }
+}
+
+void Tuner::tighten_outputs(int steps) {
+  const core::Plan plan = crown_.forward().plan();
+  ends_.clear();
+  for (std::uint32_t neuron = 0; neuron < plan.output().size; ++neuron) {
+    ends_.push_back({neuron, 0});
+    ends_.push_back({neuron, 1});
+  }
+  tighten_ends(plan.output_index(), steps);
+}
+
+void Tuner::tighten_ends(std::uint32_t index, int steps) {
+  const std::size_t tile = crown_.tile_for(crown_.forward().plan().layer(index), ends_);
+  const auto run_tile = [&](std::size_t item, unsigned worker) {
+    tighten_tile(ascent(worker), index,
+                 std::span(ends_).subspan(item * tile, std::min(tile, ends_.size() - item * tile)),
+                 steps);
+  };
+  parallel_for(crown_.threads_for(index, ends_.size() * 2 * steps),
+               (ends_.size() + tile - 1) / tile, std::cref(run_tile));
+}
+
+void Tuner::tighten_tile(Ascent& with, std::uint32_t index, std::span<const End> ends, int steps) {
+  const Ascent::Schedule schedule = {steps, static_cast<float>(KNOB(TRATE, 0.4)),
+                                     static_cast<float>(std::pow(KNOB(TEND, 0.2), 1.0 / steps))};
+  const core::BoundArrays<float> bounds =
+      crown_.forward().bounds(crown_.forward().plan().layer(index));
+  TunedPass<float>& pass = with.pass();
+  with.keep_values(false);
+  pass.begin(static_cast<std::uint32_t>(ends.size()), TunedPass<float>::Ending::AtBoxes, index);
+  for (std::uint32_t lane = 0; lane < ends.size(); ++lane) {
+    pass.lane(lane).end = ends[lane];
+  }
+  for (int iteration = 0; iteration <= steps && !crown_.context().must_stop(); ++iteration) {
+    pass.run();
+    for (std::uint32_t lane = 0; lane < ends.size(); ++lane) {
+      core::tighten_end(bounds, ends[lane], pass.bound(lane));
+    }
+    if (iteration < steps) {
+      with.step(schedule, iteration);
+    }
+  }
+}
+
+}  // namespace onnxverify::search

@@ -1,0 +1,41 @@
+// alpha-CROWN for the neurons between the layers: each end of each unstable neuron gets slopes of
+// its own, optimised for that end alone, one layer after another.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "search/ascent.h"
+#include "search/crown.h"
+
+namespace onnxverify::search {
+
+/// A Crown with the slots of its bounds, and an optimiser for each of its threads.
+class Tuner {
+ public:
+  explicit Tuner(Crown<float>& crown);
+
+  [[nodiscard]] Crown<float>& crown() const { return crown_; }
+  [[nodiscard]] const Slots<float>& slots() const { return slots_; }
+  Ascent& ascent(unsigned worker);
+
+  /// Takes the slots of the bounds that the Crown has now.
+  void adopt_bounds();
+  /// Bounds every layer, with `steps` steps for each end. With `keeps_bounds` the Crown already has
+  /// bounds over this same box, and the new ones are no looser.
+  bool tighten(int steps, bool keeps_bounds);
+  /// The same for both ends of every output.
+  void tighten_outputs(int steps);
+
+ private:
+  void tighten_layer(std::uint32_t index, int steps);
+  void tighten_ends(std::uint32_t index, int steps);
+  void tighten_tile(Ascent& with, std::uint32_t index, std::span<const core::End> ends, int steps);
+
+  Crown<float>& crown_;
+  Slots<float> slots_;
+  std::vector<std::unique_ptr<Ascent>> ascents_;
+  std::vector<core::End> ends_;
+};
+
+}  // namespace onnxverify::search

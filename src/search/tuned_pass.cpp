@@ -1,0 +1,208 @@
+#include "search/tuned_pass.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/functions/relu.h"
+#include "core/padding.h"
+#include "core/primitives/primitives.h"
+
+namespace onnxverify::search {
+
+using core::abs;
+using core::down;
+using core::kUnit;
+using core::up;
+
+template <class T>
+Restriction<T> restrict(const core::Forward<T>& forward, std::uint32_t layer, std::uint32_t neuron,
+                        core::Interval<T> range) {
+  const auto& activation =
+      forward.plan().template parameters<core::Activation>(forward.plan().layer(layer));
+  const core::Lines<T> lines = activation.function == core::Function::Relu
+                                   ? core::relu_lines(range)
+                                   : core::relax(activation, range, forward.semantics());
+  return {layer, neuron, range, core::padded(lines, range), 0, 1};
+}
+
+template <class T>
+TunedPass<T>::TunedPass(core::Backward<T>& pass, const Slots<T>& slots)
+    : pass_(pass),
+      slots_(slots),
+      reached_(pass.plan().layer_count()),
+      placed_(pass.plan().layer_count()) {}
+
+template <class T>
+void TunedPass<T>::begin(std::uint32_t count, Ending ending, std::optional<std::uint32_t> ends_of) {
+  constexpr std::size_t kVectorLanes = 16;
+  count_ = count;
+  stride_ = (count + kVectorLanes - 1) / kVectorLanes * kVectorLanes;
+  ending_ = ending;
+  ends_of_ = ends_of;
+  has_positions_ = has_run_ = false;
+  if (const std::size_t needed = slots_.parameters() * stride_; needed > capacity_) {
+    capacity_ = 2 * needed;
+    positions_ = plan::Buffer<T>(capacity_);
+    seen_ = plan::Buffer<T>(capacity_);
+  }
+  lanes_.resize(std::max<std::size_t>(lanes_.size(), count));
+  for (std::uint32_t index = 0; index < count; ++index) {
+    lanes_[index].rows.clear();
+    lanes_[index].weights.clear();
+    lanes_[index].restrictions.clear();
+  }
+  place_restrictions();
+}
+
+template <class T>
+void TunedPass<T>::reset_positions() {
+  for (const std::uint32_t layer : slots_.layers()) {
+    const auto& group = *slots_.group(layer);
+    for (std::uint32_t slot = 0; slot < group.neurons.size(); ++slot) {
+      std::fill_n(positions(group.first_parameter + slot * group.parameters_each()),
+                  stride_ * group.parameters_each(), slots_.initial_position(group, slot));
+    }
+  }
+  has_positions_ = true;
+}
+
+template <class T>
+void TunedPass<T>::place_restrictions() {
+  for (std::vector<Placed>& list : placed_) {
+    list.clear();
+  }
+  for (std::uint32_t index = 0; index < count_; ++index) {
+    for (std::uint32_t place = 0; place < lanes_[index].restrictions.size(); ++place) {
+      placed_[lanes_[index].restrictions[place].layer].push_back({index, place, 0});
+    }
+  }
+}
+
+template <class T>
+void TunedPass<T>::run() {
+  const core::Plan plan = pass_.plan();
+  if (!has_run_) {
+    has_terms_.assign(plan.layer_count(), false);
+    for (std::uint32_t index = 0; index < count_; ++index) {
+      for (const plan::ClaimRow<T>* row : lanes_[index].rows) {
+        std::ranges::for_each(row->terms, [&](const auto& term) { has_terms_[term.layer] = true; });
+      }
+    }
+  }
+  pass_.begin(static_cast<std::uint32_t>(stride_), ending_ == Ending::AtBoxes && !has_terms_[0]);
+  for (std::uint32_t index = top() + 1; index-- > 0;) {
+    seed(index);
+    if (slots_.group(index) != nullptr || !placed_[index].empty()) {
+      substitute_activation(index);
+    } else if (index > 0 || ending_ != Ending::BeforeInput) {
+      pass_.substitute(index);
+    }
+  }
+  has_run_ = true;
+}
+
+template <class T>
+void TunedPass<T>::seed(std::uint32_t index) {
+  for (std::uint32_t at = 0; ends_of_ == index && at < count_; ++at) {
+    const core::End end = lanes_[at].end;
+    pass_.add_term(pass_.plan().layer(index), end.neuron, at, end.upper != 0 ? T(-1) : T(1));
+  }
+  for (std::uint32_t at = 0; !ends_of_ && (has_terms_[index] || index == 0) && at < count_; ++at) {
+    for (std::size_t place = 0; place < lanes_[at].rows.size(); ++place) {
+      const T weight = lanes_[at].weights[place];
+      seed_row(index, at, *lanes_[at].rows[place], weight > core::kDust<T> ? weight : 0);
+    }
+  }
+}
+
+template <class T>
+void TunedPass<T>::seed_row(std::uint32_t index, std::uint32_t lane, const plan::ClaimRow<T>& row,
+                            T weight) {
+  for (core::RowTerm<T> term : row.terms) {
+    if (weight != 1) {
+      term.coefficient *= weight;
+      term.uncertainty = up<3>(term.uncertainty * weight + 2 * kUnit<T> * abs(term.coefficient));
+    }
+    core::seed_terms(pass_, index, &term, 1, lane);
+  }
+  if (index == 0 && row.limit != 0) {
+    pass_.add_constant(lane, -plan::round_up<T>(up(weight * row.limit)));
+  }
+}
+
+template <class T>
+void TunedPass<T>::substitute_activation(std::uint32_t index) {
+  const core::Layer& layer = pass_.plan().layer(index);
+  const core::LineArrays<T> lines =
+      core::line_arrays(pass_.forward().relaxation(layer), layer.size);
+  for (Placed& placed : placed_[index]) {
+    const std::uint32_t neuron = lanes_[placed.lane].restrictions[placed.place].neuron;
+    pass_.activate(layer, neuron);
+    placed.coefficient =
+        std::exchange(pass_.coefficients(layer)[neuron * stride_ + placed.lane], 0);
+  }
+  if (const auto* group = slots_.group(index)) {
+    substitute_slots(*group, lines);
+  } else {
+    pass_.kernels().substitute_lines(pass_.tile(layer), lines);
+  }
+  for (const Placed& placed : placed_[index]) {
+    substitute_restriction(layer, placed);
+  }
+  pass_.send(layer, pass_.plan().input(layer));
+}
+
+template <class T>
+void TunedPass<T>::substitute_slots(const typename Slots<T>::Group& group,
+                                    const core::LineArrays<T>& lines) {
+  const core::Layer& layer = pass_.plan().layer(group.layer);
+  std::uint32_t* active = pass_.active(layer);
+  Reached& reached = reached_[group.layer];
+  reached.neurons.clear();
+  reached.slots.clear();
+  const auto flip = [active](std::uint32_t j) {
+    active[j / core::kWordBits] ^= 1U << (j % core::kWordBits);
+  };
+  for (std::uint32_t slot = 0; slot < group.neurons.size(); ++slot) {
+    if (core::test_bit(active, group.neurons[slot])) {
+      flip(group.neurons[slot]);
+      reached.neurons.push_back(group.neurons[slot]);
+      reached.slots.push_back(slot);
+      if (!has_positions_ && !has_run_) {
+        std::fill_n(positions(group.first_parameter + slot * group.parameters_each()),
+                    stride_ * group.parameters_each(), slots_.initial_position(group, slot));
+      }
+    }
+  }
+  pass_.kernels().substitute_lines(pass_.tile(layer), lines);
+  pass_.kernels().substitute_tuned(pass_.tile(layer),
+                                   {reached.neurons.data(), reached.slots.data(),
+                                    static_cast<std::uint32_t>(reached.slots.size()), lines,
+                                    group.fans.empty() ? nullptr : group.fans.data(),
+                                    positions(group.first_parameter), seen(group.first_slot)});
+  std::ranges::for_each(reached.neurons, flip);
+}
+
+/// The row gains -multiplier * (x - end), which is not above 0 anywhere in the subproblem.
+template <class T>
+void TunedPass<T>::substitute_restriction(const core::Layer& layer, const Placed& placed) {
+  const Restriction<T>& restriction = lanes_[placed.lane].restrictions[placed.place];
+  const core::Line<T> line =
+      placed.coefficient > 0 ? restriction.lines.lower : restriction.lines.upper;
+  const T multiplier = restriction.multiplier;
+  const T coefficient = placed.coefficient * line.slope - multiplier;
+  pass_.coefficients(layer)[restriction.neuron * stride_ + placed.lane] = coefficient;
+  const T from_line = placed.coefficient * line.intercept;
+  const T from_end =
+      multiplier * (multiplier > 0 ? restriction.range.lower : restriction.range.upper);
+  const T mass = abs(from_line) + abs(from_end) + abs(coefficient) * restriction.range.magnitude();
+  pass_.add_constant(placed.lane, from_line + from_end - 5 * kUnit<T> * mass);
+}
+
+#define ONNXVERIFY_INSTANTIATE(T)                                                         \
+  template class TunedPass<T>;                                                            \
+  template Restriction<T> restrict(const core::Forward<T>&, std::uint32_t, std::uint32_t, \
+                                   core::Interval<T>);
+ONNXVERIFY_FOR_EACH_SCALAR(ONNXVERIFY_INSTANTIATE)
+
+}  // namespace onnxverify::search

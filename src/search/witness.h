@@ -1,0 +1,27 @@
+// Decides whether a candidate input is a counterexample, by the contract.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "onnxverify/outcome.h"
+#include "search/context.h"
+#include "spec/query.h"
+
+namespace onnxverify::search {
+
+/// The float32 points of a case's box or, along an axis that has none, the nearest float32.
+struct InwardBox {
+  std::vector<float> lower;
+  std::vector<float> upper;
+
+  explicit InwardBox(const spec::Case& which);
+};
+
+/// The counterexample at `input`, a point of the inward box, if the evaluator's outputs there meet
+/// a clause. Under Semantics::Real the exact outputs must meet it too.
+std::optional<Counterexample> confirm(const Context& context, const spec::Query& query,
+                                      const spec::Case& which, std::span<const float> input);
+
+}  // namespace onnxverify::search

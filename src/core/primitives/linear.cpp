@@ -74,7 +74,7 @@ std::uint32_t apply_everywhere(const Forward<T>& forward, const LinearParameters
 Interval<std::int32_t> receptive_field(const Axis& axis, Interval<std::uint32_t> outputs) {
   const auto first = static_cast<std::int32_t>(input_of(axis, outputs.lower, 0));
   const auto last = static_cast<std::int32_t>(input_of(axis, outputs.upper, axis.taps - 1));
-  return {max(first, 0), min(last, static_cast<std::int32_t>(axis.input) - 1)};
+  return {max<std::int32_t>(first, 0), min(last, static_cast<std::int32_t>(axis.input) - 1)};
 }
 
 /// The smallest box of output positions that holds every active neuron.

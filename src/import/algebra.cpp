@@ -39,6 +39,9 @@ Value emit_scale(Builder& builder, const Value& x, graph::Coefficients factors) 
   if (factors.roundings == 0 && factors.values == std::vector{1.0}) {
     return x;
   }
+  if (factors.values.size() == 1) {
+    factors.roundings += roundings_to_gelu_constant(factors.values[0]);
+  }
   const NodeId node = builder.emit(graph::Scale{std::move(factors)}, {x.node}, x.size());
   return with_node(x, recognise_gated(builder, node));
 }

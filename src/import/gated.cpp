@@ -9,6 +9,10 @@ namespace {
 
 using core::Function;
 
+constexpr double kErfScale = 1 / std::numbers::sqrt2;
+constexpr double kTanhScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kCubeScale = 0.044715;
+
 /// A node as a single number times another node.
 struct Scaled {
   NodeId node;
@@ -94,16 +98,16 @@ class Matcher {
 
   /// sqrt(2 / pi) * (x + 0.044715 * x^3).
   [[nodiscard]] bool is_gelu_cubic(NodeId id, NodeId x) const {
-    const auto sum = scaled_by(id, std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+    const auto sum = scaled_by(id, kTanhScale);
     const auto* add = sum ? builder_.operation<graph::Add>(*sum) : nullptr;
     return sum && add != nullptr && !add->subtract && pairs_with(*sum, x, [&](NodeId other) {
-             const auto cube = scaled_by(other, 0.044715);
+             const auto cube = scaled_by(other, kCubeScale);
              return cube && is_cube(*cube, x);
            });
   }
 
   [[nodiscard]] std::optional<Gate> gelu_gate(NodeId x, NodeId curve) const {
-    if (is(curve, Function::Erf) && scaled_by(input(curve), 1 / std::numbers::sqrt2) == x) {
+    if (is(curve, Function::Erf) && scaled_by(input(curve), kErfScale) == x) {
       return Gate{{Function::Gelu, true}, 0.5};
     }
     if (is(curve, Function::Tanh) && is_gelu_cubic(input(curve), x)) {
@@ -140,6 +144,16 @@ class Matcher {
 };
 
 }  // namespace
+
+std::uint32_t roundings_to_gelu_constant(double factor) {
+  for (const double constant : {kErfScale, kTanhScale, kCubeScale}) {
+    const double distance = std::abs(factor - constant) / constant;
+    if (distance < 2e-5 && !rounds(factor, constant)) {
+      return static_cast<std::uint32_t>(distance * 0x1p24) + 3;
+    }
+  }
+  return 0;
+}
 
 NodeId recognise_gated(Builder& builder, NodeId last) {
   const Matcher matcher(builder);

@@ -10,4 +10,8 @@ namespace onnxverify::import {
 /// otherwise `last`.
 NodeId recognise_gated(Builder& builder, NodeId last);
 
+/// ONNX Runtime fuses a GELU even if a constant is only roughly right (1.41421), and then uses the
+/// true one. For such a factor, the further roundings that reach the true one; otherwise 0.
+std::uint32_t roundings_to_gelu_constant(double factor);
+
 }  // namespace onnxverify::import

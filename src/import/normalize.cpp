@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "import/algebra.h"
 #include "import/reduce.h"
 
 namespace onnxverify::import {
@@ -133,6 +134,22 @@ Value normalize(Builder& builder, const Value& value, const Axes& axes, bool cen
                                      {std::ssize(rows.rows), std::ssize(rows.columns)});
   const Value result = reshape(pick(builder, stored, {rows.rows, rows.columns}), runs.shape);
   return transpose(builder, result, inverse(order));
+}
+
+Value allow_one_pass(Builder& builder, const Value& variance, const Value& x, const Axes& axes) {
+  // In one pass the variance is mean(x^2) - mean(x)^2, whose errors are relative to mean(x^2):
+  // width + 2 roundings in the first term, twice that in the second, and a few to spare.
+  const double roundings = 3 * static_cast<double>(width_over(x, axes)) + 12;
+  const auto share = static_cast<float>(std::expm1(roundings * 0x1p-24));
+  const Value mean_square = mean_over(builder, multiply(builder, x, x), axes);
+  return add(builder, variance,
+             multiply(builder, mean_square, uncertain(builder, {{0}, {share}}, {})));
+}
+
+std::optional<Value> match_variance(Call& mean, const Axes& axes) {
+  const std::optional<Operand> deviation = squared({mean, 0});
+  std::optional<Value> x = deviation ? uncentered(*deviation, axes) : std::nullopt;
+  return x && x->shape == mean.input(0).shape ? x : std::nullopt;
 }
 
 std::optional<Value> match_normalization(Call& call) {

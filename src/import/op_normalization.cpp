@@ -53,13 +53,7 @@ Value inverse_deviation(Builder& builder, const Value& x, const Value& mean, con
                         float epsilon) {
   const Value deviation = subtract(builder, x, mean);
   const Value variance = mean_over(builder, multiply(builder, deviation, deviation), axes);
-  // In one pass the variance is mean(x^2) - mean(x)^2, whose errors are relative to mean(x^2):
-  // width + 2 roundings in the first term, twice that in the second, and a few to spare.
-  const double roundings = 3 * static_cast<double>(width_over(x, axes)) + 12;
-  const auto share = static_cast<float>(std::expm1(roundings * 0x1p-24));
-  const Value error = multiply(builder, mean_over(builder, multiply(builder, x, x), axes),
-                               uncertain(builder, {{0}, {share}}, {}));
-  const Value sum = add(builder, add(builder, variance, error), make_scalar(epsilon));
+  const Value sum = add(builder, allow_one_pass(builder, variance, x, axes), make_scalar(epsilon));
   return divide(builder, make_scalar(1), activate(builder, sum, core::Function::Sqrt));
 }
 

@@ -1,6 +1,7 @@
 // Reduce operators, global pools, ArgMax and ArgMin.
 #include "import/algebra.h"
 #include "import/fold.h"
+#include "import/normalize.h"
 #include "import/operators.h"
 #include "import/reduce.h"
 
@@ -47,7 +48,10 @@ Value reduce_floats(Call& call, const Axes& axes) {
   Builder& builder = call.builder();
   const Value x = call.floats(0);
   if (call.is("ReduceMean")) {
-    return mean_over(builder, x, axes);
+    // A normalization that is spelled in a way we do not recognise may still be fused.
+    const Value mean = mean_over(builder, x, axes);
+    const std::optional<Value> varied = match_variance(call, axes);
+    return varied ? allow_one_pass(builder, mean, *varied, axes) : mean;
   }
   if (call.is("ReduceMax")) {
     return max_over(builder, x, axes);

@@ -58,6 +58,9 @@ TEST_CASE("x times a gate of x is one activation") {
     const auto rough = plus_one(m.node("Erf", {m.node("Div", {x, m.scalar(1.4142F)})}));
     CHECK(mentions(m.primitives(times(times(x, rough), half)), "Product"));
     CHECK(mentions(m.primitives(times(times(x, gate), m.scalar(0.5000001F))), "Product"));
+    const auto nearly_root = m.node("Div", {x, m.scalar(1.41421F)});
+    CHECK(last<graph::Scale>(m.lower(nearly_root)).factors.roundings * 0x1p-24 >
+          std::sqrt(2.0) / 1.41421F - 1);
     const auto reversed = m.node("Gather", {x, m.list({1, 0})});
     CHECK(mentions(m.primitives(times(reversed, m.node("Sigmoid", {x}))), "Product"));
   }
@@ -95,6 +98,15 @@ TEST_CASE("a spelled-out normalization is Normalize only if it is that function"
   const auto rms = m.node("Mul", {m.node("Reciprocal", {m.node("Sqrt", {mean_square})}), x});
   CHECK(m.primitives(rms) == "Normalize");
   CHECK(near(m.run(rms, {1, 7, -2, 2}), {0.2F, 1.4F, -1, 1}));
+}
+
+TEST_CASE("a variance outside any known normalization allows for one pass") {
+  ModelBuilder m;
+  const auto x = m.input({2});
+  const auto deviation = m.node("Sub", {x, m.node("ReduceMean", {x})});
+  const auto variance = m.node("ReduceMean", {m.node("Mul", {deviation, deviation})});
+  CHECK(m.run(variance, {1, 5}) == Floats{4});
+  CHECK(last<graph::Constant>(m.lower(variance)).radius[0] > 0);
 }
 
 TEST_CASE("Exp over its sum is a Softmax that knows whether the maximum is subtracted") {

@@ -58,6 +58,10 @@ struct Inspection {
     std::size_t flash_bytes = 0;
     std::size_t interval_ram_bytes = 0;
     std::size_t crown_ram_bytes = 0;
+    /// The most work, in the units of a device's budget. Each claim's row takes as much as the
+    /// intervals do, and CROWN's figure is without those rows.
+    double interval_work = 0;
+    double crown_work = 0;
   };
 
   std::vector<Tensor> inputs;
@@ -65,6 +69,7 @@ struct Inspection {
   std::vector<Node> nodes;
   /// A sentence for each node that is not supported. If there is any, there are no outputs.
   std::vector<std::string> unsupported;
+  /// Absent too if no device could hold the model.
   std::optional<Footprint> footprint;
 };
 

@@ -1,4 +1,4 @@
-api_deps = [import_dep, search_dep, spec_dep, threads_dep]
+api_deps = [export_dep, import_dep, search_dep, spec_dep, threads_dep]
 api_dep = declare_dependency(
   link_with: static_library(
     'api',

@@ -7,6 +7,7 @@
 #include "api/tensors.h"
 #include "core/backward.h"
 #include "core/forward.h"
+#include "export/compiled_image.h"
 #include "onnxverify/onnxverify.h"
 #include "search/verify.h"
 
@@ -32,12 +33,17 @@ std::vector<graph::FixedInput> non_float_values(const api::LoadedModel& model,
   return fixed;
 }
 
-Inspection::Footprint measure_footprint(const graph::Graph& graph) {
-  const plan::CompiledPlan compact(graph, plan::Layout::Compact);
-  const plan::CompiledPlan intervals(graph, plan::Layout::IntervalsOnly);
-  return {compact.words().size_bytes(), core::Forward<float>::bytes(intervals.view()),
-          core::Forward<float>::bytes(compact.view()) +
-              core::Backward<float>::bytes(compact.view(), 1)};
+std::optional<Inspection::Footprint> measure_footprint(const graph::Graph& graph) {
+  const exporter::Brief brief = exporter::empty_brief(graph);
+  try {
+    const exporter::CompiledImage intervals(graph, brief, {ONNXVERIFY_INTERVALS, 0, {}});
+    const exporter::CompiledImage crown(graph, brief, {ONNXVERIFY_CROWN, 0, {}});
+    return Inspection::Footprint{crown.words().size_bytes(), intervals.workspace_bytes(),
+                                 crown.workspace_bytes(), crown.most_work().front(),
+                                 crown.most_work().back()};
+  } catch (const Error&) {
+    return std::nullopt;  // Too large.
+  }
 }
 
 }  // namespace

@@ -76,6 +76,7 @@ Command main_command();
 Command eval_command();
 Command inspect_command();
 Command batch_command();
+Command export_command();
 Command verify_command();
 Command supports_command();
 Command compete_command();

@@ -8,6 +8,7 @@ std::vector<Command> all_commands() {
       eval_command(),      //
       inspect_command(),   //
       batch_command(),     //
+      export_command(),    //
       verify_command(),    //
       supports_command(),  //
       compete_command(),   //

@@ -44,7 +44,9 @@ Json inspection_json(const Inspection& inspection) {
   if (inspection.footprint) {
     json.count("flash_bytes", inspection.footprint->flash_bytes)
         .count("interval_ram_bytes", inspection.footprint->interval_ram_bytes)
-        .count("ram_bytes", inspection.footprint->crown_ram_bytes);
+        .count("ram_bytes", inspection.footprint->crown_ram_bytes)
+        .number("interval_work", inspection.footprint->interval_work)
+        .number("crown_work", inspection.footprint->crown_work);
   }
   return json;
 }
@@ -70,7 +72,15 @@ std::string inspection_text(const Inspection& inspection) {
     return text + "\nOn a device, besides the core's code\n" +
            table_text({{"flash", bytes(footprint->flash_bytes)},
                        {"RAM for intervals", bytes(footprint->interval_ram_bytes)},
-                       {"RAM for CROWN", bytes(footprint->crown_ram_bytes)}});
+                       {"RAM for CROWN", bytes(footprint->crown_ram_bytes)},
+                       {"work for intervals", fmt::format("{:.0f}", footprint->interval_work)},
+                       {"work for each claim's row",
+                        fmt::format("at most {:.0f}", footprint->interval_work)},
+                       {"work for CROWN",
+                        fmt::format("at most {:.0f}, and the rows", footprint->crown_work)}});
+  }
+  if (inspection.unsupported.empty()) {
+    return text + "\nToo large for a device\n";
   }
   text += "\nNot supported\n";
   for (const std::string& problem : inspection.unsupported) {

@@ -7,6 +7,7 @@ cli_dep = declare_dependency(
     'compete_command.cpp',
     'console.cpp',
     'eval_command.cpp',
+    'export_command.cpp',
     'inspect_command.cpp',
     'json.cpp',
     'main_command.cpp',

@@ -1,0 +1,221 @@
+// The C interface: every argument is checked before anything is written.
+#include "device/ladder.h"
+
+namespace onnxverify::device {
+namespace {
+
+/// A reading with a multiple of a radius or, if `upper` is set, a box by its corners.
+struct Inputs {
+  const float* lower;
+  const float* upper;
+  const float* radius;
+  float multiple;
+};
+
+/// Three quarters of a step above 1 must round up, and a quarter must not.
+bool rounds_to_nearest() {
+  const volatile float one = 1;
+  const volatile float more = one + 0x1.8p-24F;
+  const volatile float less = one + 0x1p-25F;
+  return more > less;
+}
+
+onnxverify_status check_call(const onnxverify_checker* checker) {
+  if (checker == nullptr || checker->plan == nullptr) {
+    return ONNXVERIFY_BAD_ARGUMENT;
+  }
+  return rounds_to_nearest() ? ONNXVERIFY_OK : ONNXVERIFY_BAD_ROUNDING_MODE;
+}
+
+onnxverify_status check_call(const onnxverify_checker* checker, const Inputs& inputs,
+                             std::uint32_t rung) {
+  if (const onnxverify_status status = check_call(checker); status != ONNXVERIFY_OK) {
+    return status;
+  }
+  if (inputs.lower == nullptr || rung > ONNXVERIFY_SPLIT) {
+    return ONNXVERIFY_BAD_ARGUMENT;
+  }
+  const Image& image = image_at(checker->plan);
+  const auto* reach = image.at<Reach>(image.reaches_at);
+  const float* upper = inputs.upper != nullptr ? inputs.upper : inputs.lower;
+  for (std::uint32_t i = 0; i < checker->inputs; ++i, reach += image.reach_stride) {
+    const core::Interval<float> x = {inputs.lower[i], upper[i]};
+    if (!(x.finite() && reach->lowest <= x.lower && x.lower <= x.upper &&
+          x.upper <= reach->highest && (inputs.radius == nullptr || inputs.radius[i] >= 0))) {
+      return ONNXVERIFY_BAD_READING;
+    }
+  }
+  return ONNXVERIFY_OK;
+}
+
+/// A caller's radius replaces the exported one, but not at an end that the region fixes.
+float scaled_radius(float exported, const Inputs& inputs, std::uint32_t i) {
+  const float radius =
+      inputs.radius != nullptr && core::is_finite(exported) ? inputs.radius[i] : exported;
+  return core::up(radius * inputs.multiple);
+}
+
+void set_box(const Ladder& ladder, const Inputs& inputs, std::uint32_t count) {
+  const core::BoundArrays<float> box = ladder.box();
+  const Image& image = ladder.image();
+  const auto* reach = image.at<Reach>(image.reaches_at);
+  for (std::uint32_t i = 0; i < count; ++i, reach += image.reach_stride) {
+    const float x = inputs.lower[i];
+    if (inputs.upper != nullptr) {
+      box.set(i, {x, inputs.upper[i]});
+    } else {
+      box.set(i, intersect({core::down(x - scaled_radius(reach->below, inputs, i)),
+                            core::up(x + scaled_radius(reach->above, inputs, i))},
+                           core::Interval<float>{reach->lowest, reach->highest}));
+    }
+  }
+}
+
+void set_center(const Ladder& ladder, const Inputs& inputs, std::uint32_t count) {
+  float* center = ladder.box().lower;
+  for (std::uint32_t i = 0; i < count; ++i) {
+    center[i] = inputs.upper != nullptr
+                    ? core::Interval<float>{inputs.lower[i], inputs.upper[i]}.middle()
+                    : inputs.lower[i];
+  }
+}
+
+onnxverify_status climb(Ladder& ladder, std::uint32_t budget, onnxverify_report* report) {
+  const onnxverify_status status = ladder.climb(budget);
+  if (report != nullptr) {
+    // The first Contest has the first rows.
+    *report = {ladder.state().work, ladder.state().rung, ladder.state().winners[0]};
+  }
+  return status;
+}
+
+onnxverify_status check(const onnxverify_checker* checker, const Inputs& inputs,
+                        std::uint32_t last_rung, std::uint32_t budget, onnxverify_report* report) {
+  if (const onnxverify_status status = check_call(checker, inputs, last_rung);
+      status != ONNXVERIFY_OK) {
+    return status;
+  }
+  Ladder ladder(*checker);
+  if (ladder.image().has_claims == 0) {
+    return ONNXVERIFY_NO_CLAIMS;
+  }
+  ladder.begin(last_rung, false);
+  if (ladder.needs_center()) {
+    set_center(ladder, inputs, checker->inputs);
+    ladder.find_winners();
+    if (budget != ONNXVERIFY_UNLIMITED) {
+      budget -= core::min(budget, static_cast<std::uint32_t>(ladder.state().work));
+    }
+  }
+  set_box(ladder, inputs, checker->inputs);
+  return climb(ladder, budget, report);
+}
+
+onnxverify_status bound(const onnxverify_checker* checker, const Inputs& inputs, std::uint32_t rung,
+                        core::BoundArrays<float> outputs) {
+  if (outputs.lower == nullptr || outputs.upper == nullptr) {
+    return ONNXVERIFY_BAD_ARGUMENT;
+  }
+  if (const onnxverify_status status = check_call(checker, inputs, rung); status != ONNXVERIFY_OK) {
+    return status;
+  }
+  Ladder ladder(*checker);
+  ladder.begin(rung, true);
+  set_box(ladder, inputs, checker->inputs);
+  const bool bounded = ladder.climb(ONNXVERIFY_UNLIMITED) == ONNXVERIFY_PROVED;
+  for (std::uint32_t j = 0; j < checker->outputs; ++j) {
+    outputs.set(j, bounded
+                       ? ladder.outputs()[j]
+                       : core::Interval<float>{-core::kInfinity<float>, core::kInfinity<float>});
+  }
+  return bounded ? ONNXVERIFY_OK : ONNXVERIFY_UNKNOWN;
+}
+
+/// Without its upper corner a box has no inputs, and is refused.
+Inputs corners(const float* lower, const float* upper) {
+  return {upper != nullptr ? lower : nullptr, upper, nullptr, 1};
+}
+
+}  // namespace
+
+extern "C" {
+
+onnxverify_status onnxverify_run(const onnxverify_checker* checker, const float* reading,
+                                 float* outputs) {
+  const Inputs inputs = {outputs != nullptr ? reading : nullptr, nullptr, nullptr, 1};
+  if (const onnxverify_status status = check_call(checker, inputs, 0); status != ONNXVERIFY_OK) {
+    return status;
+  }
+  const Ladder ladder(*checker);
+  ladder.state().tag = 0;
+  set_center(ladder, inputs, checker->inputs);
+  ladder.evaluate();
+  for (std::uint32_t j = 0; j < checker->outputs; ++j) {
+    outputs[j] = ladder.outputs().lower[j];
+  }
+  return ONNXVERIFY_OK;
+}
+
+onnxverify_status onnxverify_check(const onnxverify_checker* checker, const float* reading,
+                                   const float* radius, onnxverify_rung last_rung, uint32_t budget,
+                                   onnxverify_report* report) {
+  return check(checker, {reading, nullptr, radius, 1}, last_rung, budget, report);
+}
+
+onnxverify_status onnxverify_check_box(const onnxverify_checker* checker, const float* lower,
+                                       const float* upper, onnxverify_rung last_rung,
+                                       uint32_t budget, onnxverify_report* report) {
+  return check(checker, corners(lower, upper), last_rung, budget, report);
+}
+
+onnxverify_status onnxverify_resume(const onnxverify_checker* checker, uint32_t budget,
+                                    onnxverify_report* report) {
+  if (const onnxverify_status status = check_call(checker); status != ONNXVERIFY_OK) {
+    return status;
+  }
+  Ladder ladder(*checker);
+  return ladder.state().tag == pause_tag(ladder.image()) ? climb(ladder, budget, report)
+                                                         : ONNXVERIFY_NOT_PAUSED;
+}
+
+onnxverify_status onnxverify_bound(const onnxverify_checker* checker, const float* reading,
+                                   const float* radius, onnxverify_rung rung, float* output_lower,
+                                   float* output_upper) {
+  return bound(checker, {reading, nullptr, radius, 1}, rung, {output_lower, output_upper});
+}
+
+onnxverify_status onnxverify_bound_box(const onnxverify_checker* checker, const float* lower,
+                                       const float* upper, onnxverify_rung rung,
+                                       float* output_lower, float* output_upper) {
+  return bound(checker, corners(lower, upper), rung, {output_lower, output_upper});
+}
+
+/// Quadruples the multiple until a check fails, and then bisects.
+onnxverify_status onnxverify_largest_radius(const onnxverify_checker* checker, const float* reading,
+                                            const float* radius, onnxverify_rung last_rung,
+                                            uint32_t budget, float* multiple) {
+  constexpr int kChecks = 16;
+  Inputs inputs = {multiple != nullptr ? reading : nullptr, nullptr, radius, 1};
+  float proved = 0;
+  float failed = 0;
+  onnxverify_status status = ONNXVERIFY_OK;
+  for (int done = 0; done < kChecks && status != ONNXVERIFY_OUT_OF_BUDGET; ++done) {
+    onnxverify_report report;
+    status = check(checker, inputs, last_rung, budget, &report);
+    if (status < 0) {
+      return status;
+    }
+    (status == ONNXVERIFY_PROVED ? proved : failed) = inputs.multiple;
+    inputs.multiple = failed == 0 ? 4 * proved : (proved + failed) / 2;
+    if (budget != ONNXVERIFY_UNLIMITED) {
+      budget -= static_cast<std::uint32_t>(core::min<std::uint64_t>(report.work, budget));
+    }
+  }
+  static_cast<State*>(checker->workspace)->tag = 0;
+  *multiple = proved;
+  return proved > 0 ? ONNXVERIFY_PROVED : status;
+}
+
+}  // extern "C"
+
+}  // namespace onnxverify::device

@@ -1,0 +1,10 @@
+# For tests: the host runs the device's own code. Firmware builds it from an export folder.
+device_dep = declare_dependency(
+  link_with: static_library(
+    'onnxverify_device',
+    files('api.cpp', 'kernels.cpp', 'ladder.cpp', 'load.cpp', 'open.cpp', 'validate_plan.cpp'),
+    cpp_args: ['-fno-exceptions', '-fno-rtti'],
+    dependencies: core_dep,
+  ),
+  dependencies: core_dep,
+)

@@ -1,0 +1,4 @@
+name: onnxverify
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig

@@ -1,0 +1,43 @@
+# Firmware around an export folder, which goes in subprojects/onnxverify. firmware.py drives it.
+project(
+  'firmware',
+  'c',
+  'cpp',
+  default_options: ['c_std=c99', 'optimization=s', 'debug=true', 'warning_level=2', 'b_staticpic=false'],
+)
+
+onnxverify_dep = subproject('onnxverify').get_variable('onnxverify_dep')
+bare = ['-nostdlib', '-Wl,--gc-sections', '-Wl,--no-warn-rwx-segments']
+has_board = host_machine.cpu_family() == 'arm'
+libraries = has_board ? ['-lc', '-lgcc'] : ['-lgcc']
+
+# Not programs: what these calls alone bring into an image, for its size and its stack.
+roots = {
+  'check': ['open', 'check'],
+  'everything': [
+    'open', 'load', 'workspace_size', 'run', 'check', 'check_box', 'resume', 'bound', 'bound_box',
+    'largest_radius',
+  ],
+}
+foreach name, calls : roots
+  kept = ['-Wl,--entry=onnxverify_check']
+  foreach call : calls
+    kept += '-Wl,--require-defined=onnxverify_' + call
+  endforeach
+  executable(
+    name + '.elf',
+    has_board ? [] : 'memory.c',
+    dependencies: onnxverify_dep,
+    link_args: bare + kept + libraries,
+  )
+endforeach
+
+foreach program : get_option('programs')
+  executable(
+    import('fs').stem(program) + '.elf',
+    program,
+    'board.c',
+    dependencies: onnxverify_dep,
+    link_args: bare + [meson.get_external_property('memory'), '-T', meson.current_source_dir() / 'cortex_m.ld'] + libraries,
+  )
+endforeach

@@ -94,6 +94,7 @@ std::optional<double> BoxStep<T>::margin_by_intervals(const spec::Clause& clause
 template <class T>
 double BoxStep<T>::run(Cell<T>& cell) {
   margins_.clear();
+  dropped_margin_ = INFINITY;
   if (!bound_layers(cell)) {
     return -INFINITY;
   }
@@ -113,6 +114,7 @@ double BoxStep<T>::run(Cell<T>& cell) {
     const std::optional<double> excluded =
         margin > 0 ? margin : margin_by_intervals(claims_.clauses[clause]);
     least = std::min(least, excluded.value_or(margin));
+    dropped_margin_ = std::min(dropped_margin_, excluded.value_or(cut_level(margin)));
     if (!excluded) {
       margins_.push_back(margin);
       std::ranges::transform(kept_, part_, kept_.begin(),

@@ -38,6 +38,8 @@ class BoxStep {
   [[nodiscard]] Plane plane(std::uint32_t row) const;
   /// The margin of each clause that the last run left.
   [[nodiscard]] const std::vector<double>& margins() const { return margins_; }
+  /// The least margin of what it dropped: whole clauses, and the parts that it cut from the box.
+  [[nodiscard]] double dropped_margin() const { return dropped_margin_; }
 
  private:
   bool bound_layers(const Cell<T>& cell);
@@ -54,6 +56,7 @@ class BoxStep {
   std::vector<double> slopes_;
   std::vector<double> constants_;
   std::vector<double> margins_;
+  double dropped_margin_ = 0;
   std::vector<Plane> planes_;
   Box part_;
   Box kept_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "search/knob.h"
 
@@ -23,10 +22,11 @@ double least_of(const Plane& plane, const Box& box) {
   return std::isfinite(least) ? least : -INFINITY;
 }
 
-/// From the corner where the plane is `least`, an input can move only so far before it passes 0.
-void cut(const Plane& plane, double least, Box& box) {
+/// From the corner where the plane is `least`, an input can move only so far before it passes
+/// `level`.
+void cut(const Plane& plane, double least, double level, Box& box) {
   for (std::size_t i = 0; i < box.size(); ++i) {
-    const double room = core::up(-least / std::abs(plane.slopes[i]));
+    const double room = core::up<2>((level - least) / std::abs(plane.slopes[i]));
     if (plane.slopes[i] > 0) {
       box[i].upper = core::min(core::up(box[i].lower + room), box[i].upper);
     } else if (plane.slopes[i] < 0) {
@@ -111,17 +111,16 @@ double clip(std::span<const Plane> planes, Box& box) {
       margin = std::max(margin, least_of(blend.plane(), box));
     }
     if (const double least = least_of(blend.plane(), box); margin <= 0) {
-      cut(blend.plane(), least, box);
+      cut(blend.plane(), least, cut_level(margin), box);
     }
   }
   for (std::size_t turn = 0; margin <= 0 && turn < 2 * planes.size() - 1; ++turn) {
     const Plane& plane = planes[turn % planes.size()];
     const double least = least_of(plane, box);
     if (least > 0) {
-      // What was cut before is above 0 too, but by no known amount.
-      return std::numeric_limits<float>::min();
+      return std::min(least, cut_level(margin));
     }
-    cut(plane, least, box);
+    cut(plane, least, cut_level(margin), box);
   }
   return margin;
 }

@@ -104,8 +104,8 @@ class InputSplitting::Worker {
   void process(Node& node, Frontier<Node>::Harvest& harvest) {
     constexpr std::uint32_t kMostStalls = 40;
     const double margin = step_.run(node.cell);
+    harvest.close(step_.dropped_margin());
     if (step_.crown().has_bounds() && node.cell.clauses.empty()) {
-      harvest.close(margin);
       return;
     }
     node.stalls = margin > 0.97 * node.margin ? 0 : node.stalls + 1;

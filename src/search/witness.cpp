@@ -92,6 +92,12 @@ InwardBox::InwardBox(const spec::Case& which) {
 std::optional<Counterexample> confirm(const Context& context, const spec::Query& query,
                                       const spec::Case& which, std::span<const float> input) {
   constexpr std::size_t kMostTried = 8;
+  const InwardBox box(which);
+  for (std::size_t i = 0; i < input.size(); ++i) {
+    if (!(box.lower[i] <= input[i] && input[i] <= box.upper[i])) {
+      return std::nullopt;
+    }
+  }
   Counterexample point;
   point.input.assign(input.begin(), input.end());
   point.output = context.evaluate(input);

@@ -1,6 +1,7 @@
 #include "plan/claims.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <map>
@@ -134,7 +135,15 @@ template <class T>
 T round_up(double value) {
   constexpr T kLargest = std::numeric_limits<T>::max();
   const auto nearest = static_cast<T>(std::clamp<double>(value, -kLargest, kLargest));
-  return nearest >= value ? nearest : std::nextafter(nearest, core::kInfinity<T>);
+  // With flush-to-zero a subnormal compares as 0, and only the least normal number is surely above.
+  const auto reaches = [value](double x) {
+    return x > value || std::bit_cast<std::uint64_t>(x) == std::bit_cast<std::uint64_t>(value);
+  };
+  if (reaches(nearest) || std::isnan(value)) {
+    return nearest;
+  }
+  const T next = std::nextafter(nearest, core::kInfinity<T>);
+  return reaches(next) ? next : std::numeric_limits<T>::min();
 }
 
 template <class T>

@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 
+#include "core/primitives/softmax.h"
 #include "onnxverify/error.h"
 #include "plan/chains.h"
 #include "plan/layout.h"
@@ -167,7 +168,7 @@ class Encoder {
       return price.hidden_shift * price.weight_sums[j % channels];
     });
     return record(
-        core::LinearParameters{geometry, weights_at, bias, price.hidden_shift > 0 ? 1U : 0U});
+        core::LinearParameters{geometry, weights_at, bias, price.hidden_shift > 0 ? 1U : 0U, price.joined_terms});
   }
 
   std::uint32_t product(const Step& step, const Price& price) {
@@ -183,8 +184,8 @@ class Encoder {
     std::vector<core::MaskEntry> mask;
     for (const graph::MaskEntry& entry : from.mask) {
       const Kind open = entry.replaces ? Kind::Replaces : Kind::Adds;
-      // NaN is stored as +infinity, which ends in a fault.
-      const float offset = std::isnan(entry.offset) ? INFINITY : to_float(entry.offset);
+      // NaN, or a bonus that could overflow the sum that it joins, is +infinity: a fault.
+      const float offset = entry.offset <= core::kHugeScore ? to_float(entry.offset) : INFINITY;
       mask.push_back({entry.offset == -INFINITY ? Kind::Blocks : open, offset});
     }
     return record(core::SoftmaxParameters{
@@ -223,7 +224,7 @@ CompiledPlan::CompiledPlan(const graph::Graph& graph, Layout layout) {
   header.version = core::kPlanVersion;
   header.layout = layout;
   header.layers = static_cast<std::uint32_t>(steps.size());
-  header.chunk = layout == Layout::Host ? 64 : 32;
+  header.chunk = getenv("CHUNK") && layout == Layout::Host ? atoi(getenv("CHUNK")) : 32;
   std::vector<core::Layer> layers(steps.size());
   words_.reserve(expected_words(steps));
   words_.resize((sizeof header + layers.size() * sizeof(core::Layer)) / kWordBytes);

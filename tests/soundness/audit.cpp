@@ -163,14 +163,17 @@ class Auditor {
   }
 
   /// The least that the row is in a run, and the total magnitude of its terms.
-  [[nodiscard]] std::pair<Real, Real> row_value(const Row& row, const Run& run) const {
+  [[nodiscard]] std::pair<Real, Real> row_value(const Row& row, const Run& run,
+                                                bool careful = false) const {
     Real sum = 0;
     Real lost = 0;
     Real mass = 0;
     for (const core::RowTerm<T>& term : row) {
       const Real value = values(run, term.layer)[term.neuron];
-      const Real part = term.coefficient * value - term.uncertainty * std::abs(value);
-      // Neumaier's summation, since terms may cancel exactly.
+      const Real part = term.coefficient * value;
+      lost -= term.uncertainty * std::abs(value);
+      // Terms may cancel, so what each product and each addition loses is kept.
+      lost += careful ? std::fma(Real{term.coefficient}, value, -part) : 0;
       lost +=
           std::abs(sum) > std::abs(part) ? sum - (sum + part) + part : part - (sum + part) + sum;
       sum += part;
@@ -213,7 +216,8 @@ class Auditor {
 
   void check_row(const Row& row, T bound, std::uint32_t index, const char* what) const {
     for (const Run* run : runs_) {
-      if (const Real value = row_value(row, *run).first; !(bound <= value)) {
+      if (const Real value = row_value(row, *run).first;
+          !(bound <= value) && !(bound <= row_value(row, *run, true).first)) {
         throw std::runtime_error(
             fmt::format("a row on node {} has the {} value {:.20g}, below its {} {:.17g}",
                         compiled_.node(index), run->kind, value, what, bound));

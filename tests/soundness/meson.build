@@ -1,9 +1,34 @@
-soundness_tests = executable(
-  'test_soundness',
-  'audit.cpp',
-  'execution.cpp',
-  'networks.cpp',
-  'networks_test.cpp',
-  dependencies: [search_dep, reference_dep, test_main_dep, mpfr_dep],
+executions_dep = declare_dependency(
+  link_with: static_library(
+    'executions',
+    'execution.cpp',
+    'networks.cpp',
+    dependencies: [reference_dep, test_main_dep],
+  ),
+  dependencies: [reference_dep, test_main_dep],
 )
-test('soundness', soundness_tests, suite: 'soundness', timeout: 900)
+
+test(
+  'bounds',
+  executable(
+    'test_bounds',
+    'audit.cpp',
+    'cases_test.cpp',
+    'kernels_test.cpp',
+    'networks_test.cpp',
+    dependencies: [executions_dep, plan_dep, simd_dep, mpfr_dep],
+  ),
+  suite: 'soundness',
+  timeout: 900,
+)
+test(
+  'verdicts',
+  executable(
+    'test_verdicts',
+    'proposals_test.cpp',
+    'search_test.cpp',
+    dependencies: [executions_dep, search_dep],
+  ),
+  suite: 'soundness',
+  timeout: 900,
+)

@@ -1,0 +1,149 @@
+// Search may propose anything, so the steps that turn its proposals into bounds get wild ones.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+#include "search/clipping.h"
+#include "search/crown.h"
+#include "search/tuned_pass.h"
+#include "soundness/execution.h"
+#include "soundness/networks.h"
+
+namespace onnxverify::soundness {
+namespace {
+
+using Real = long double;
+
+template <class T>
+T wild(Random& random) {
+  return static_cast<T>(random.one_in(50)
+                            ? random.pick({double{NAN}, HUGE_VAL, -HUGE_VAL, 1e30, 1e-40})
+                            : random.pick({0.0, 1.0, random.between(-1.5, 1.5)}));
+}
+
+/// Restricts some of the activations to ranges that hold, and often end at, what they got in a run.
+template <class T>
+void restrict_around(const std::vector<reference::Tensor>& run, const search::Crown<T>& crown,
+                     search::Lane<T>& lane, Random& random) {
+  const core::Plan plan = crown.forward().plan();
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    const core::Layer& layer = plan.layer(index);
+    for (std::uint32_t j = 0; layer.primitive == core::Primitive::Activation && j < layer.size;
+         j += random.from(1, 4)) {
+      const Real x = run[crown.context().compiled().node(plan.input_index(layer))][j];
+      const auto nearest = static_cast<T>(x);
+      core::Interval<T> range = crown.forward().input_bounds(layer)[j];
+      const bool above = random.one_in(2);
+      if (above) {
+        range.lower = nearest <= x ? nearest : std::nextafter(nearest, range.lower);
+      } else {
+        range.upper = nearest >= x ? nearest : std::nextafter(nearest, range.upper);
+      }
+      lane.restrictions.push_back(search::restrict(crown.forward(), index, j, range));
+      const double size = random.one_in(2) ? random.power(-10, 30) : 0;
+      lane.restrictions.back().multiplier =
+          random.one_in(20) ? wild<T>(random) : T(above ? size : -size);
+    }
+  }
+}
+
+template <class T>
+std::uint32_t check_proposals(const Network& network, Random& random) {
+  constexpr std::uint32_t kLanes = 8;
+  const plan::CompiledPlan compiled(network.graph, core::Layout::Host);
+  Options options;
+  options.semantics = random.one_in(2) ? Semantics::Real : Semantics::Float32;
+  options.arithmetic = random.one_in(2) ? Arithmetic::Ieee : Arithmetic::Native;
+  const search::Context context(compiled, options);
+  search::Crown<T> crown(context, 1);
+  std::ranges::copy(network.lower, crown.box().lower);
+  std::ranges::copy(network.upper, crown.box().upper);
+  if (!crown.propagate()) {
+    return 0;
+  }
+  search::Slots<T> slots(crown.forward());
+  slots.extend_to(context.plan().output_index());
+  search::TunedPass<T> pass(crown.pass(0), slots);
+  pass.begin(kLanes, search::TunedPass<T>::Ending::AtInput);
+  pass.reset_positions();
+  std::vector<plan::ClaimRow<T>> rows(2 * kLanes);
+  std::vector<Real> values(kLanes);
+  for (std::uint32_t lane = 0; lane < kLanes; ++lane) {
+    const reference::Tensor input = network.sample(random);
+    const auto run = options.semantics == Semantics::Real
+                         ? reference::run_nodes(network.graph, input)
+                         : execute(network.graph, input, {true, random.one_in(2)}, random);
+    for (plan::ClaimRow<T>& row : std::span(rows).subspan(2 * lane, random.from(1, 2))) {
+      const std::uint32_t j = random.below(run.back().size());
+      row.terms = {{context.plan().output_index(), j, static_cast<T>(random.between(-2, 2)), 0}};
+      row.limit = random.one_in(2) ? 0 : random.between(-100, 100);
+      const T weight = wild<T>(random);
+      pass.lane(lane).rows.push_back(&row);
+      pass.lane(lane).weights.push_back(weight);
+      values[lane] += weight > core::kDust<T>
+                          ? weight * (row.terms[0].coefficient * run.back()[j] - row.limit)
+                          : 0;
+    }
+    if (random.one_in(2)) {
+      restrict_around(run, crown, pass.lane(lane), random);
+    }
+    for (std::uint32_t parameter = 0; parameter < slots.parameters(); ++parameter) {
+      pass.positions(parameter)[lane] = wild<T>(random);
+    }
+  }
+  pass.place_restrictions();
+  pass.run();
+  for (std::uint32_t lane = 0; lane < kLanes; ++lane) {
+    CHECK((pass.bound(lane) <= values[lane] || pass.bound(lane) == -core::kInfinity<T>));
+  }
+  return slots.count();
+}
+
+TEST_CASE_TEMPLATE("any slopes, weights and multipliers give a true bound", T, float, double) {
+  std::uint64_t slots = 0;
+  for (std::uint64_t seed = 0; seed < seeds(1500); ++seed) {
+    INFO("seed ", seed);
+    Random random(seed);
+    Network network =
+        random_network({random.pick({Magnitudes::Ordinary, Magnitudes::Uneven}), 3}, random);
+    network.then(core::Activation{random.pick({core::Function::Relu, core::Function::Abs,
+                                               core::Function::Tanh, core::Function::Square})});
+    slots += check_proposals<T>(network, random);
+  }
+  CHECK(slots > 0);
+}
+
+TEST_CASE("clipping keeps every point at which no plane is above zero") {
+  std::uint32_t shrunk = 0;
+  for (std::uint64_t seed = 0; seed < seeds(20000); ++seed) {
+    INFO("seed ", seed);
+    Random random(seed);
+    std::vector<double> point(random.from(1, 4));
+    search::Box box;
+    for (double& x : point) {
+      x = random.between(-1, 1);
+      box.push_back({x - random.pick({0.0, 0.7}), x + random.pick({0.0, 0.3})});
+    }
+    // Each plane passes just under 0 at the point.
+    std::vector<std::vector<double>> slopes(random.from(1, 3));
+    std::vector<search::Plane> planes;
+    for (std::vector<double>& of : slopes) {
+      Real sum = 0;
+      for (const double x : point) {
+        of.push_back(random.one_in(5) ? 0 : random.sign() * random.power(-20, 20));
+        sum += Real{of.back()} * x;
+      }
+      planes.push_back({of, std::nextafter(static_cast<double>(-sum), -HUGE_VAL)});
+    }
+    const search::Box before = box;
+    REQUIRE(search::clip(planes, box) <= 0);
+    for (std::size_t i = 0; i < point.size(); ++i) {
+      REQUIRE((box[i].lower <= point[i] && point[i] <= box[i].upper));
+      shrunk += box[i].upper < before[i].upper ? 1 : 0;
+    }
+  }
+  CHECK(shrunk > 0);
+}
+
+}  // namespace
+}  // namespace onnxverify::soundness

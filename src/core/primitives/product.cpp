@@ -20,6 +20,13 @@ struct Dot {
   T mass = 0;
   T hidden_mass = 0;
 
+  Dot(const BoundArrays<T>& p, const BoundArrays<T>& q, const ProductParameters& product,
+      DotStart start) {
+    for (std::uint32_t k = 0; k < product.shape.depth; ++k) {
+      add(p[start.first + k], q[start.second + k * product.shape.columns], product.hidden_shift);
+    }
+  }
+
   void add(Interval<T> p, Interval<T> q, T hidden_shift) {
     const T corners[4] = {p.lower * q.lower, p.lower * q.upper, p.upper * q.lower,
                           p.upper * q.upper};
@@ -29,6 +36,25 @@ struct Dot {
     hidden_mass += hidden_shift * (p.magnitude() + q.magnitude() + hidden_shift);
     visible = p.upper > 0 ? hull(visible, q) : visible;
   }
+};
+
+/// What rounding does to the sums of one layer: ours, and an execution's.
+template <class T>
+struct DotRounding {
+  T own_error;
+  T error;
+  T underflow;
+
+  DotRounding(const Forward<T>& forward, const Layer& layer)
+      : own_error(growth<T>(
+            forward.plan().template parameters<ProductParameters>(layer).shape.depth + 5)),
+        error(forward.execution_error(layer.rounding.terms + layer.rounding.roundings)),
+        underflow(up(forward.underflow(layer) * forward.largest())) {}
+
+  [[nodiscard]] T mass(const Dot<T>& dot) const {
+    return up<3>((dot.mass + dot.hidden_mass) * (1 + own_error));
+  }
+  [[nodiscard]] T slack(T of_mass) const { return up<2>(error * of_mass + underflow); }
 };
 
 template <class T>
@@ -60,9 +86,8 @@ struct ProductRules {
     const ProductShape shape = product.shape;
     const BoundArrays<T> p = forward.input_bounds(layer, 0);
     const BoundArrays<T> q = forward.input_bounds(layer, 1);
-    const T own_error = growth<T>(shape.depth + 5);
-    const T error = forward.execution_error(layer.rounding.terms + layer.rounding.roundings);
-    const T underflow = up(forward.underflow(layer) * forward.largest());
+    const DotRounding<T> rounding(forward, layer);
+    const T own_error = rounding.own_error;
     const T limit = forward.semantics() == Semantics::Float32 ? product.sum_limit : kInfinity<T>;
     // Weights that sum to about 1 keep the result near the hull of the values that they can see.
     const T total = product.averages != 0 ? softmax_total_error(forward, plan.input(layer, 0)) : 0;
@@ -76,13 +101,10 @@ struct ProductRules {
 
     Fault fault = Fault::None;
     for_each_dot(shape, [&](std::uint32_t j, std::uint32_t first, std::uint32_t second) {
-      Dot<T> dot;
-      for (std::uint32_t k = 0; k < shape.depth; ++k) {
-        dot.add(p[first + k], q[second + k * shape.columns], product.hidden_shift);
-      }
-      const T mass = up<3>((dot.mass + dot.hidden_mass) * (1 + own_error));
+      const Dot<T> dot(p, q, product, {first, second});
+      const T mass = rounding.mass(dot);
       fault = mass <= limit ? fault : Fault::Overflow;
-      const T slack = up<2>(error * mass + underflow);
+      const T slack = rounding.slack(mass);
       Interval<T> y = dot.range.widened(up<2>(slack + own_error * mass));
       if (product.averages != 0 && dot.visible.finite()) {
         y = intersect(dot.visible.widened(up<2>(slack + total * dot.visible.magnitude())), y);
@@ -147,6 +169,17 @@ struct ProductRules {
 
 }  // namespace
 
+template <class T>
+T product_slack(const Forward<T>& forward, const Layer& layer, std::uint32_t j) {
+  const auto& product = forward.plan().template parameters<ProductParameters>(layer);
+  const DotRounding<T> rounding(forward, layer);
+  return rounding.slack(
+      rounding.mass(Dot<T>(forward.input_bounds(layer, 0), forward.input_bounds(layer, 1), product,
+                           dot_start(product.shape, j))));
+}
+
 ONNXVERIFY_DEFINE_RULES(Product, ProductRules)
+ONNXVERIFY_ON_HOST(template double product_slack(const Forward<double>&, const Layer&,
+                                                 std::uint32_t);)
 
 }  // namespace onnxverify::core

@@ -19,6 +19,10 @@ struct ProductRelaxation {
         second_center(first_center + forward.plan().input(layer, 0).size) {}
 };
 
+/// How far an executed output j can be from the exact product of the same inputs.
+template <class T>
+T product_slack(const Forward<T>& forward, const Layer& layer, std::uint32_t j);
+
 /// Where the two vectors of one output begin.
 struct DotStart {
   std::uint32_t first;

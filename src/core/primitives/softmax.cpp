@@ -26,54 +26,6 @@ Interval<T> log_of(Interval<T> x) {
   return {log_bounds(x.lower).lower, log_bounds(x.upper).upper};
 }
 
-/// One row of scores.
-template <class T>
-struct Row {
-  const Forward<T>& forward;
-  const Layer& layer;
-  const SoftmaxParameters& softmax;
-  std::uint32_t first;
-  /// The greatest lower and the greatest upper bound of a score.
-  Interval<T> greatest = {-kInfinity<T>, -kInfinity<T>};
-  bool has_entry = false;
-
-  void find_greatest() {
-    for (std::uint32_t k = 0; k < softmax.width; ++k) {
-      if (!blocked(k)) {
-        has_entry = true;
-        greatest = {max(score(k).lower, greatest.lower), max(score(k).upper, greatest.upper)};
-      }
-    }
-  }
-
-  [[nodiscard]] MaskEntry mask(std::uint32_t k) const {
-    return mask_of(forward.plan(), softmax, first + k);
-  }
-  [[nodiscard]] bool blocked(std::uint32_t k) const {
-    return mask(k).kind == MaskEntry::Kind::Blocks;
-  }
-  [[nodiscard]] Interval<T> score(std::uint32_t k) const {
-    return masked_score(forward, layer, first + k);
-  }
-  [[nodiscard]] T log_error(std::uint32_t k) const {
-    const T error = softmax_log_error(forward.plan(), forward.semantics(), layer,
-                                      up(greatest.upper - score(k).lower));
-    if (softmax.logarithm == 0) {
-      return error;
-    }
-    // As x - L, a logarithm has the error of L, which is as large as the greatest score.
-    const T on_greatest = forward.execution_error(softmax.spelled_out != 0 ? 32 : 2);
-    return up<2>(error + on_greatest * greatest.magnitude());
-  }
-  /// Whether its weight can be more than dust.
-  [[nodiscard]] bool matters(std::uint32_t k) const {
-    return !blocked(k) && !(up(score(k).upper + kVanishingGap) < greatest.lower);
-  }
-  [[nodiscard]] T underflow() const {
-    return softmax.spelled_out != 0 ? kSpelledOutUnderflow : kDust<T>;
-  }
-};
-
 /// The sum of exp(score - top) over a row's scores at one of their ends, but for `left_out`.
 template <class T>
 struct ExpSum {
@@ -81,7 +33,7 @@ struct ExpSum {
   std::uint32_t leader = kNoElement;
   Interval<T> total = {0, 0};
 
-  ExpSum(const Row<T>& row, T Interval<T>::*end, std::uint32_t left_out) {
+  ExpSum(const SoftmaxRow<T>& row, T Interval<T>::*end, std::uint32_t left_out) {
     for (std::uint32_t k = 0; k < row.softmax.width; ++k) {
       if (k != left_out && !row.blocked(k) && row.score(k).*end > top) {
         top = row.score(k).*end;
@@ -107,7 +59,7 @@ struct ExpSum {
 template <class T>
 class Rivals {
  public:
-  Rivals(const Row<T>& row, T Interval<T>::*end)
+  Rivals(const SoftmaxRow<T>& row, T Interval<T>::*end)
       : row_(row), end_(end), all_(row, end, kNoElement), rest_(row, end, all_.leader) {}
 
   /// Taking a share out of the total cancels little unless it is the leader's, which has its own.
@@ -129,7 +81,7 @@ class Rivals {
   }
 
  private:
-  const Row<T>& row_;
+  const SoftmaxRow<T>& row_;
   T Interval<T>::*end_;
   ExpSum<T> all_;
   ExpSum<T> rest_;
@@ -137,7 +89,7 @@ class Rivals {
 
 /// Sets the row's bounds. With `logs`, also leaves there the range of each real log weight.
 template <class T>
-void bound_row(const Row<T>& row, const LineArrays<T>* logs) {
+void bound_row(const SoftmaxRow<T>& row, const LineArrays<T>* logs) {
   const BoundArrays<T> y = row.forward.bounds(row.layer);
   const Rivals<T> high(row, &Interval<T>::upper);
   const Rivals<T> low(row, &Interval<T>::lower);
@@ -169,7 +121,7 @@ void bound_row(const Row<T>& row, const LineArrays<T>* logs) {
 /// 0 <= r = log(sum p exp(d)) - sum p d. Hoeffding's lemma gives r <= max(d)^2 / 2, and
 /// log(a) <= a - 1 gives r <= sum p (exp(d) - 1 - d). Returns the width of the offset.
 template <class T>
-T relax_denominator(Forward<T>& forward, const Row<T>& row, const CoupledGroup<T>& kept) {
+T relax_denominator(Forward<T>& forward, const SoftmaxRow<T>& row, const CoupledGroup<T>& kept) {
   using I = Interval<T>;
   const BoundArrays<T> x = forward.input_bounds(row.layer);
   const I top = I::point(row.greatest.middle());
@@ -215,7 +167,7 @@ T relax_denominator(Forward<T>& forward, const Row<T>& row, const CoupledGroup<T
 
 /// Lines for weight k in t = x[k] - L, given the range of its real logarithm.
 template <class T>
-Lines<T> weight_lines(const Row<T>& row, std::uint32_t k, Interval<T> log_weight) {
+Lines<T> weight_lines(const SoftmaxRow<T>& row, std::uint32_t k, Interval<T> log_weight) {
   using I = Interval<T>;
   const I y = row.forward.bounds(row.layer)[row.first + k];
   const I added = mask_offset(row.forward, row.layer, row.first + k);
@@ -234,7 +186,7 @@ Lines<T> weight_lines(const Row<T>& row, std::uint32_t k, Interval<T> log_weight
 }
 
 template <class T>
-void relax_row(Forward<T>& forward, const Row<T>& row, const CoupledGroup<T>& kept) {
+void relax_row(Forward<T>& forward, const SoftmaxRow<T>& row, const CoupledGroup<T>& kept) {
   // Past this, L is known so poorly that the bounds themselves are the better lines.
   constexpr T kWidestRemainder = 4;
   const std::uint32_t width = row.softmax.width;
@@ -296,7 +248,7 @@ struct SoftmaxRules {
   static Fault bound(Forward<T>& forward, const Layer& layer) {
     const auto& softmax = forward.plan().template parameters<SoftmaxParameters>(layer);
     for (std::uint32_t first = 0; first < layer.size; first += softmax.width) {
-      Row<T> row{forward, layer, softmax, first};
+      SoftmaxRow<T> row{forward, layer, softmax, first};
       row.find_greatest();
       if (row.has_entry ? !row.greatest.finite() : softmax.guards_empty_rows == 0) {
         return row.greatest.upper == kInfinity<T> ? Fault::Overflow : Fault::EmptyRow;

@@ -40,6 +40,16 @@ constexpr bool is_linked(Primitive primitive) {
   return ((ONNXVERIFY_PRIMITIVES >> static_cast<unsigned>(primitive)) & 1U) != 0;
 }
 
+/// Further bits of ONNXVERIFY_PRIMITIVES, for code that a chain of dense layers does without.
+enum class Feature : std::uint8_t {
+  Convolution = 30,  ///< A Linear layer that is not `Geometry::is_dense`.
+  Scatter = 31,      ///< A backward step that moves coefficients to another tile one by one.
+};
+
+constexpr bool is_linked(Feature feature) {
+  return ((ONNXVERIFY_PRIMITIVES >> static_cast<unsigned>(feature)) & 1U) != 0;
+}
+
 /// What the workspace is laid out for.
 enum class Layout : std::uint32_t {
   Host,           ///< Every bound and relaxation is kept, for speed and for search.
@@ -119,9 +129,11 @@ struct AffineParameters {
 struct LinearParameters {
   Geometry geometry;
   std::uint32_t weights_at;  ///< [tap y][tap x][input in group][output], float or int8.
-  AffineParameters bias;
+  AffineParameters bias;     ///< Its period is a whole number of positions.
   /// Not 0 if a shift stands before it: folded, that makes a term of an input that is zero.
   std::uint32_t counts_zeros;
+  /// Terms that an Add after it may join to each of its sums.
+  std::uint32_t joined_terms;
 };
 
 struct AddParameters {
@@ -189,6 +201,7 @@ class Plan {
 
   [[nodiscard]] const Header& header() const { return *at<Header>(0); }
   [[nodiscard]] std::uint32_t layer_count() const { return header().layers; }
+  [[nodiscard]] bool is_for_host() const { return !kOnDevice && header().layout == Layout::Host; }
   /// Layer 0 is the input, and the last is the output.
   [[nodiscard]] const Layer& layer(std::uint32_t index) const {
     return at<Layer>(sizeof(Header) / sizeof(std::uint32_t))[index];

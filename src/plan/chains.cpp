@@ -174,6 +174,13 @@ class Pricer {
     return std::max(up_[steps_[i].inputs[place]].terms, 1U);
   }
 
+  /// Whether an input of an Add is a Linear layer that nothing else reads. Its own allowance is
+  /// then that of the whole joined sum, which is sharper than one on its magnitude.
+  [[nodiscard]] bool pays_for_join(std::size_t i, std::size_t place) const {
+    const Step& input = steps_[steps_[i].inputs[place]];
+    return input.is_linear() && input.readers.size() == 1;
+  }
+
   /// What lies after one input of step i, by way of it.
   [[nodiscard]] Downstream downstream_through(std::size_t i, std::size_t place) const {
     const Step& step = steps_[i];
@@ -191,7 +198,8 @@ class Pricer {
       // Two sums may be joined term by term, and then each rounds once for every term of the other.
       const bool opens = steps_[step.inputs[place]].readers.size() == 1;
       const std::uint32_t joined = addend_terms(i, 1 - place);
-      out.roundings = std::min(out.roundings + (opens ? joined : 1), kEndlessSum);
+      out.roundings =
+          std::min(out.roundings + (opens && !pays_for_join(i, place) ? joined : 1), kEndlessSum);
       out.addends += joined == 1 ? 1 : joined + 1;
     }
     return out;
@@ -241,8 +249,13 @@ class Pricer {
     core::Rounding& rounding = prices_[i].rounding;
     rounding.terms = sums(i) ? sums_[i].terms : in.terms;
     if (step.primitive == Primitive::Add) {
-      rounding.terms = up_[step.inputs[0]].terms;
-      prices_[i].second_terms = up_[step.inputs[1]].terms;
+      rounding.terms = pays_for_join(i, 1) ? 0 : up_[step.inputs[0]].terms;
+      prices_[i].second_terms = pays_for_join(i, 0) ? 0 : up_[step.inputs[1]].terms;
+      for (std::size_t place = 0; place < 2; ++place) {
+        if (pays_for_join(i, place)) {
+          prices_[step.inputs[place]].joined_terms = addend_terms(i, 1 - place);
+        }
+      }
     }
     // Rounding a folded constant to float32 is one step, and its errors in double are far below
     // one.

@@ -18,6 +18,8 @@ struct Price {
   double hidden_shift = 0;
   /// For an Add: the terms of the sum that made its second input.
   std::uint32_t second_terms = 0;
+  /// For a Linear layer: the terms that an Add after it may join to its sums.
+  std::uint32_t joined_terms = 0;
   /// For a Product: the most that the magnitudes of one sum's terms may total.
   float sum_limit = 0;
   /// For a Linear layer: the total magnitude of each output channel's weights.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/bits.h"
+#include "core/primitives/window.h"
 #include "onnxverify/error.h"
 
 namespace onnxverify::plan {
@@ -86,7 +87,7 @@ std::uint32_t most_repeats(const Step& step) {
 std::uint32_t additions(const Step& step, std::size_t place, std::uint32_t chunk) {
   if (step.is_linear()) {
     const core::Geometry& geometry = step.as<graph::Linear>().geometry;
-    return (geometry.taps() * geometry.group_outputs() + chunk - 1) / chunk;
+    return (core::readers_of(geometry) + chunk - 1) / chunk;
   }
   if (step.primitive == Primitive::Product) {
     const core::ProductShape& shape = step.as<graph::Product>().shape;
@@ -225,7 +226,10 @@ void mark_layers(const std::vector<Step>& steps, std::uint32_t chunk, std::span<
     if (relaxed.size() == 1 && steps[relaxed[0]].primitive == Primitive::Activation) {
       layers[i].activation = relaxed[0];
     }
-    if (!relaxed.empty() && fits[i] == Fit::Loose) {
+    // A sum that several layers read, as in a residual stream, would otherwise pass interval upon
+    // interval down the network, and the rounding allowances grow with those.
+    const bool is_stream = step.primitive == Primitive::Add && step.readers.size() > 1;
+    if ((!relaxed.empty() || is_stream) && fits[i] == Fit::Loose) {
       layers[i].flags |= Layer::kRefined;
       fits[i] = layers[i].activation == 0 ? Fit::Tight : Fit::Loose;
     }

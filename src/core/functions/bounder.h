@@ -262,7 +262,10 @@ class Bounder {
         }
       });
       if (is_finite(contact)) {
-        return outline_.line_through(contact);
+        // Past the contact the function is its own hull, and the middle's tangent leaves least
+        // area.
+        return outline_.line_through(contact > 0 ? max(contact, x_.middle())
+                                                 : min(contact, x_.middle()));
       }
     }
     return outline_.hull_line(clamp(x_.middle(), x_.lower, x_.upper));

@@ -21,49 +21,117 @@ void run(const Kernels<T>& kernels, const Apply<T, Weight>& job) {
   }
 }
 
-/// Runs Apply for every output, into the arrays of `sums`. `list(first, last, add)` calls
-/// `add(input, term)` for the inputs that matter. Returns the most terms that a sum had.
-template <class T, class Weight, class List>
+/// In a build without convolutions the loops over positions, taps and groups fold away.
+ONNXVERIFY_INLINE Geometry geometry_of(const LinearParameters& linear) {
+  if constexpr (is_linked(Feature::Convolution)) {
+    return linear.geometry;
+  }
+  Geometry dense;
+  dense.input_channels = linear.geometry.input_channels;
+  dense.output_channels = linear.geometry.output_channels;
+  return dense;
+}
+
+/// The terms of one Apply, as they are listed. The weights of input i begin at base + i * stride.
+template <class T>
+struct TermList {
+  ApplyTerm<T>* next;
+  const ApplyTerm<T>* full;
+  std::uint32_t base;
+  std::uint32_t stride;
+};
+
+/// A lister adds the inputs of [first, last) that matter, and returns where it stopped: at `last`,
+/// or where the list became full.
+struct ValueLister {
+  const float* x;
+
+  std::uint32_t operator()(TermList<float>& list, std::uint32_t first, std::uint32_t last) const {
+    ApplyTerm<float>* next = list.next;
+    for (; first < last && next != list.full; ++first) {
+      if (x[first] != 0) {
+        *next++ = {list.base + first * list.stride, x[first], 0, 0};
+      }
+    }
+    list.next = next;
+    return first;
+  }
+};
+
+template <class T>
+struct BoundLister {
+  BoundArrays<T> x;
+  const std::uint32_t* live;
+  T share;
+
+  ONNXVERIFY_OWN_FRAME std::uint32_t operator()(TermList<T>& shared, std::uint32_t first,
+                                                std::uint32_t last) const {
+    const auto [bounds, bits, on_magnitude] = *this;
+    TermList<T> list = shared;
+    for (std::uint32_t word = first / kWordBits; word * kWordBits < last; ++word) {
+      for (std::uint32_t rest = word_within(bits, word, first, last); rest != 0; rest &= rest - 1) {
+        const std::uint32_t i = word * kWordBits + lowest_bit(rest);
+        const T lower = bounds.lower[i];
+        const T upper = bounds.upper[i];
+        // The radius is a few roundings short, relative to itself: `sum_error` makes that up.
+        const T center = Interval<T>{lower, upper}.middle();
+        const T radius = max(upper - center, center - lower);
+        const T magnitude = max(-lower, upper);
+        *list.next++ = {list.base + i * list.stride, center, radius + on_magnitude * magnitude,
+                        magnitude};
+        if (list.next == list.full) {
+          shared.next = list.next;
+          return i + 1;
+        }
+      }
+    }
+    shared.next = list.next;
+    return last;
+  }
+};
+
+/// Runs Apply for every output, into the arrays of `sums`. Returns the most terms that a sum had.
+template <class T, class Weight, class Lister>
 std::uint32_t apply_everywhere(const Forward<T>& forward, const LinearParameters& linear,
-                               const Apply<T, Weight>& sums, List list) {
-  const Geometry geometry = linear.geometry;
+                               Apply<T, Weight> job, const Lister& lister) {
+  const Geometry geometry = geometry_of(linear);
   const std::uint32_t inputs = geometry.group_inputs();
-  const std::uint32_t chunk = forward.plan().header().chunk;
+  const bool joins = geometry.groups == 1 && geometry.x.dilation == 1;
+  const Weight* const weights = forward.plan().template at<Weight>(linear.weights_at);
   ApplyTerm<T>* const terms = forward.terms();
-  Apply<T, Weight> job = sums;
+  TermList<T> list = {terms, terms + forward.plan().header().chunk, 0, geometry.output_channels};
   job.terms = terms;
   job.outputs = geometry.group_outputs();
   std::uint32_t most = 0;
-  for_each_output(geometry, [&](Position output, std::uint32_t position) {
+  for_each_output(geometry, [&](Position output, std::uint32_t /*position*/) {
     for (std::uint32_t group = 0; group < geometry.groups; ++group) {
-      const std::uint32_t first_output = position * geometry.output_channels + group * job.outputs;
-      job.weights = forward.plan().template at<Weight>(linear.weights_at) + group * job.outputs;
-      job.center = sums.center + first_output;
-      job.spread = sums.spread != nullptr ? sums.spread + first_output : nullptr;
-      job.magnitude = sums.magnitude != nullptr ? sums.magnitude + first_output : nullptr;
+      job.weights = weights + group * job.outputs;
       std::uint32_t done = 0;
-      std::uint32_t count = 0;
-      const auto flush = [&] {
-        job.count = count;
+      const auto flush = [&]() __attribute__((always_inline)) {
+        job.count = static_cast<std::uint32_t>(list.next - terms);
         job.accumulates = done != 0;
         run(forward.kernels(), job);
-        done += count;
-        count = 0;
+        done += job.count;
+        list.next = terms;
       };
-      for_each_source(geometry, output, [&](std::uint32_t source, std::uint32_t tap) {
-        const std::uint32_t first = source * geometry.input_channels + group * inputs;
-        list(first, first + inputs, [&](std::uint32_t input, ApplyTerm<T> term) {
-          term.weights = (tap * inputs + input - first) * geometry.output_channels;
-          terms[count++] = term;
-          if (count == chunk) {
-            flush();
-          }
-        });
-      });
-      if (count != 0 || done == 0) {
+      for_each_source_run(geometry, output, joins,
+                          [&](std::uint32_t source, std::uint32_t tap, std::uint32_t count) {
+                            std::uint32_t first = source * geometry.input_channels + group * inputs;
+                            list.base = (tap * inputs - first) * list.stride;
+                            for (const std::uint32_t last = first + count * inputs; first < last;) {
+                              first = lister(list, first, last);
+                              if (list.next == list.full) {
+                                flush();
+                              }
+                            }
+                          });
+      if (list.next != terms || done == 0) {
         flush();
       }
       most = max(most, done);
+      job.center += job.outputs;
+      job.spread += job.spread != nullptr ? job.outputs : 0;
+      job.magnitude += job.magnitude != nullptr ? job.outputs : 0;
     }
   });
   return most;
@@ -98,6 +166,77 @@ struct Window {
   }
 };
 
+/// Turns sums into bounds and slack, a run of positions at a time. Dead inputs are no terms, so a
+/// run is charged for the longest sum that it really has.
+template <class T>
+class Encloser {
+ public:
+  Encloser(const Forward<T>& forward, const Layer& layer)
+      : forward_(forward),
+        layer_(layer),
+        linear_(forward.plan().template parameters<LinearParameters>(layer)) {
+    job_.on_shift = forward.execution_error(
+        layer.rounding.terms + linear_.joined_terms + layer.rounding.roundings,
+        layer.rounding.stored);
+    job_.underflow = forward.underflow(layer);
+    job_.backward_error = Combiner<T>::error(forward.plan(), forward.plan().input(layer),
+                                             readers_of(linear_.geometry));
+  }
+
+  /// Without relaxations S is not summed apart: its share, g(k + c) S, rides in the radius.
+  [[nodiscard]] T share_of_radius() const {
+    return forward_.relaxes() ? 0 : up(job_.on_shift + sum_error(linear_.geometry.terms()));
+  }
+
+  void finish_position(std::uint32_t terms) {
+    constexpr std::uint32_t kProductsInRun = 4096;
+    terms_ = max(terms, terms_);
+    job_.count += linear_.geometry.output_channels;
+    if (job_.count >= kProductsInRun / (terms_ + 1) ||
+        in_period_ + job_.count == linear_.bias.period || first_ + job_.count == layer_.size) {
+      enclose_run();
+    }
+  }
+
+ private:
+  [[nodiscard]] T sum_error(std::uint32_t terms) const {
+    const std::uint32_t chunk = forward_.plan().header().chunk;
+    return growth<T>(min(terms, chunk) + terms / chunk + 1);
+  }
+
+  void enclose_run() {
+    const Rounding& rounding = layer_.rounding;
+    job_.sum_error = up(sum_error(terms_) + 4 * kUnit<T>);
+    if (forward_.relaxes()) {
+      const std::uint32_t k =
+          linear_.counts_zeros != 0 ? rounding.terms : min(terms_, rounding.terms);
+      const T on_sums = forward_.execution_error(k + linear_.joined_terms + rounding.roundings);
+      const T on_terms = forward_.execution_error(rounding.roundings, rounding.stored);
+      job_.on_value = on_sums / 2;
+      job_.on_magnitude = up(job_.on_value + on_terms);
+      job_.on_shift = up(on_sums + on_terms);
+      job_.magnitude_to_slack = forward_.relaxation(layer_) + first_;
+    }
+    job_.center_to_lower = forward_.bounds(layer_).lower + first_;
+    job_.spread_to_upper = forward_.bounds(layer_).upper + first_;
+    job_.shift = forward_.plan().template at<float>(linear_.bias.shift_at) + in_period_;
+    job_.shift_magnitude =
+        forward_.plan().template at<float>(linear_.bias.shift_magnitude_at) + in_period_;
+    forward_.kernels().enclose(job_);
+    first_ += job_.count;
+    in_period_ = in_period_ + job_.count == linear_.bias.period ? 0 : in_period_ + job_.count;
+    job_.count = terms_ = 0;
+  }
+
+  const Forward<T>& forward_;
+  const Layer& layer_;
+  const LinearParameters& linear_;
+  Enclose<T> job_{};
+  std::uint32_t first_ = 0;
+  std::uint32_t in_period_ = 0;
+  std::uint32_t terms_ = 0;
+};
+
 template <class Weight>
 struct LinearRules {
   static void evaluate(const Forward<float>& workspace, const Layer& layer) {
@@ -105,14 +244,7 @@ struct LinearRules {
     const float* x = workspace.input_bounds(layer).lower;
     Apply<float, Weight> sums{};
     sums.center = workspace.bounds(layer).lower;
-    apply_everywhere(workspace, linear, sums,
-                     [x](std::uint32_t first, std::uint32_t last, auto add) {
-                       for (std::uint32_t i = first; i < last; ++i) {
-                         if (x[i] != 0) {
-                           add(i, {0, x[i], 0, 0});
-                         }
-                       }
-                     });
+    apply_everywhere(workspace, linear, sums, ValueLister{x});
     const auto* bias = workspace.plan().at<float>(linear.bias.shift_at);
     for (std::uint32_t first = 0; first < layer.size; first += linear.bias.period) {
       for (std::uint32_t j = 0, count = min(linear.bias.period, layer.size - first); j < count;
@@ -126,58 +258,25 @@ struct LinearRules {
   static Fault bound(Forward<T>& forward, const Layer& layer) {
     const Plan plan = forward.plan();
     const auto& linear = plan.parameters<LinearParameters>(layer);
-    const Layer& input = plan.input(layer);
-    const Rounding& rounding = layer.rounding;
-    const BoundArrays<T> x = forward.bounds(input);
-    const BoundArrays<T> y = forward.bounds(layer);
-    const std::uint32_t* live = forward.live(input);
-    const auto sum_error = [chunk = plan.header().chunk](std::uint32_t terms) {
-      return growth<T>(min(terms, chunk) + terms / chunk + 1);
-    };
-
-    // Without relaxations S is not summed apart: its share, g(k + c) S, rides in the radius.
-    const T whole_error =
-        forward.execution_error(rounding.terms + rounding.roundings, rounding.stored);
-    const T share = forward.relaxes() ? 0 : up(whole_error + sum_error(linear.geometry.terms()));
+    const BoundArrays<T> x = forward.input_bounds(layer);
+    const std::uint32_t* live = forward.live(plan.input(layer));
+    Encloser<T> encloser(forward, layer);
     Apply<T, Weight> sums{};
-    sums.center = y.lower;
-    sums.spread = y.upper;
+    sums.center = forward.bounds(layer).lower;
+    sums.spread = forward.bounds(layer).upper;
     sums.magnitude = forward.relaxes() ? forward.relaxation(layer) : nullptr;
-    const std::uint32_t terms = apply_everywhere(
-        forward, linear, sums, [x, live, share](std::uint32_t first, std::uint32_t last, auto add) {
-          for_each_bit(live, first, last, [&](std::uint32_t i) {
-            // The radius is a few roundings short, relative to itself: `sum_error` makes that up.
-            const T center = x[i].middle();
-            const T radius = max(x.upper[i] - center, center - x.lower[i]);
-            const T magnitude = max(-x.lower[i], x.upper[i]);
-            add(i, {0, center, radius + share * magnitude, magnitude});
-          });
-        });
-
-    Enclose<T> job{};
-    job.sum_error = up(sum_error(terms) + 4 * kUnit<T>);
-    job.on_shift = whole_error;
-    job.underflow = forward.underflow(layer);
-    if (forward.relaxes()) {
-      const std::uint32_t k =
-          linear.counts_zeros != 0 ? rounding.terms : min(terms, rounding.terms);
-      const T on_sums = forward.execution_error(k + rounding.roundings);
-      const T on_terms = forward.execution_error(rounding.roundings, rounding.stored);
-      job.on_value = on_sums / 2;
-      job.on_magnitude = up(job.on_value + on_terms);
-      job.on_shift = up(on_sums + on_terms);
-      job.backward_error =
-          Combiner<T>::error(plan, input, linear.geometry.taps() * linear.geometry.group_outputs());
-    }
-    job.shift = plan.at<float>(linear.bias.shift_at);
-    job.shift_magnitude = plan.at<float>(linear.bias.shift_magnitude_at);
-    for (std::uint32_t first = 0; first < layer.size; first += linear.bias.period) {
-      job.center_to_lower = y.lower + first;
-      job.spread_to_upper = y.upper + first;
-      job.magnitude_to_slack = forward.relaxes() ? sums.magnitude + first : nullptr;
-      job.count = min(linear.bias.period, layer.size - first);
-      forward.kernels().enclose(job);
-    }
+    const T share = encloser.share_of_radius();
+    const auto list = [x, live, share](std::uint32_t first, std::uint32_t last, auto add) {
+      for_each_bit(live, first, last, [&](std::uint32_t i) {
+        // The radius is a few roundings short, relative to itself: `sum_error` makes that up.
+        const T center = x[i].middle();
+        const T radius = max(x.upper[i] - center, center - x.lower[i]);
+        const T magnitude = max(-x.lower[i], x.upper[i]);
+        add(i, {0, center, radius + share * magnitude, magnitude});
+      });
+    };
+    apply_everywhere(forward, linear, sums, list,
+                     [&](std::uint32_t terms) { encloser.finish_position(terms); });
     return Fault::None;
   }
 

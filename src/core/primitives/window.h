@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/geometry.h"
+#include "core/rounding.h"
 
 namespace onnxverify::core {
 
@@ -43,19 +44,40 @@ inline std::uint32_t output_of(const Axis& axis, std::uint32_t input, std::uint3
   return strided % axis.stride == 0 ? strided / axis.stride : axis.output;
 }
 
+/// At least the number of outputs that read any one input.
+inline std::uint32_t readers_of(const Geometry& geometry) {
+  const auto along = [](const Axis& axis) {
+    return axis.dilation == 1 ? (axis.taps + axis.stride - 1) / axis.stride : axis.taps;
+  };
+  return along(geometry.y) * along(geometry.x) * geometry.group_outputs();
+}
+
+/// Calls `visit(input position, tap, count)` for the inputs that an output reads. With `joins`,
+/// which needs a dilation of 1, a visit is a run of positions and taps along x.
+template <class Visit>
+void for_each_source_run(const Geometry& geometry, Position output, bool joins, Visit visit) {
+  for (std::uint32_t tap_y = 0; tap_y < geometry.y.taps; ++tap_y) {
+    const std::uint32_t y = input_of(geometry.y, output.y, tap_y);
+    for (std::uint32_t tap_x = 0; y < geometry.y.input && tap_x < geometry.x.taps;) {
+      const std::uint32_t x = input_of(geometry.x, output.x, tap_x);
+      std::uint32_t count = 1;
+      if (x < geometry.x.input) {
+        count = joins ? min(geometry.x.taps - tap_x, geometry.x.input - x) : 1;
+        visit((output.image * geometry.y.input + y) * geometry.x.input + x,
+              tap_y * geometry.x.taps + tap_x, count);
+      }
+      tap_x += count;
+    }
+  }
+}
+
 /// Calls `visit(input position, tap)` for each input that an output reads.
 template <class Visit>
 void for_each_source(const Geometry& geometry, Position output, Visit visit) {
-  for (std::uint32_t tap_y = 0; tap_y < geometry.y.taps; ++tap_y) {
-    const std::uint32_t y = input_of(geometry.y, output.y, tap_y);
-    for (std::uint32_t tap_x = 0; y < geometry.y.input && tap_x < geometry.x.taps; ++tap_x) {
-      const std::uint32_t x = input_of(geometry.x, output.x, tap_x);
-      if (x < geometry.x.input) {
-        visit((output.image * geometry.y.input + y) * geometry.x.input + x,
-              tap_y * geometry.x.taps + tap_x);
-      }
-    }
-  }
+  for_each_source_run(geometry, output, false,
+                      [&](std::uint32_t source, std::uint32_t tap, std::uint32_t /*count*/) {
+                        visit(source, tap);
+                      });
 }
 
 /// Calls `visit(output position, tap)` for each output that reads an input.

@@ -39,7 +39,7 @@ std::string rest_text(std::size_t count) {
 
 std::string values_text(const std::vector<float>& values) {
   const auto shown = std::span(values).first(std::min(values.size(), kMostShown));
-  return fmt::format("{}{}{}", join(shown, ", "), shown.size() < values.size() ? " " : "",
+  return fmt::format("{}{}{}", join(shown, ", ", "{:.9g}"), shown.size() < values.size() ? " " : "",
                      rest_text(values.size()));
 }
 

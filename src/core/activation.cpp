@@ -9,7 +9,7 @@ namespace onnxverify::core {
 namespace {
 
 bool is_relu(const Activation& activation) {
-  return activation.function == Function::Relu;
+  return !kAnyRuleLinked || activation.function == Function::Relu;
 }
 
 /// Returns ask(bounder), or `missing` in a build that has no rules.

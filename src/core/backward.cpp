@@ -9,7 +9,7 @@ namespace {
 /// A Host Plan keeps its lines, and its passes may run side by side. Otherwise there is one pass at
 /// a time, and it borrows the forward pass's terms, which have room for either use.
 std::size_t own_scratch_bytes(Plan plan) {
-  return plan.header().layout == Layout::Host ? plan.header().chunk * sizeof(CombineTerm) : 0;
+  return plan.is_for_host() ? 2 * sizeof(CombineTerm) * plan.header().chunk : 0;
 }
 
 }  // namespace
@@ -86,7 +86,7 @@ void Backward<T>::scatter(const Layer& layer, const Layer& input, Scatter<T> job
 
 template <class T>
 void Backward<T>::send(const Layer& layer, const Layer& input, T sign) const {
-  if (input.tile != layer.tile) {
+  if (is_linked(Feature::Scatter) && input.tile != layer.tile) {
     Scatter<T> job{};
     job.last = layer.size;
     job.width = 1;

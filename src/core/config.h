@@ -27,6 +27,19 @@
 #define ONNXVERIFY_FOR_EACH_SCALAR(INSTANTIATE) INSTANTIATE(float) INSTANTIATE(double)
 #endif
 
+// For what is smaller and faster inline, though a compiler that aims for size does not see it.
+#define ONNXVERIFY_INLINE inline __attribute__((always_inline))
+
+// Where size is the aim, a function with this keeps its own frame and registers.
+#ifdef __OPTIMIZE_SIZE__
+#define ONNXVERIFY_OWN_FRAME [[gnu::noinline]]
+#define ONNXVERIFY_HOST_INLINE
+#else
+// Where speed is the aim, a function with this is inlined, so that the loop around it vectorizes.
+#define ONNXVERIFY_HOST_INLINE ONNXVERIFY_INLINE
+#define ONNXVERIFY_OWN_FRAME inline
+#endif
+
 namespace onnxverify::core {
 
 /// A device runs no Host Plan, and has no use for real semantics.

@@ -25,7 +25,7 @@ std::size_t Forward<T>::bytes(Plan plan) {
 template <class T>
 Fault Forward<T>::step(std::uint32_t index) {
   const Layer& layer = plan_.layer(index);
-  const bool executed = semantics_ == Semantics::Float32;
+  const bool executed = semantics() == Semantics::Float32;
   if (index == 0) {
     largest_ = 1;
   }

@@ -24,8 +24,8 @@ struct BoundArrays {
   T* lower;
   T* upper;
 
-  Interval<T> operator[](std::uint32_t j) const { return {lower[j], upper[j]}; }
-  void set(std::uint32_t j, Interval<T> bound) const {
+  ONNXVERIFY_INLINE Interval<T> operator[](std::uint32_t j) const { return {lower[j], upper[j]}; }
+  ONNXVERIFY_INLINE void set(std::uint32_t j, Interval<T> bound) const {
     lower[j] = bound.lower;
     upper[j] = bound.upper;
   }
@@ -60,7 +60,7 @@ class Forward {
   [[nodiscard]] Semantics semantics() const { return kOnDevice ? Semantics::Float32 : semantics_; }
   [[nodiscard]] bool relaxes() const { return kGoesBackward && relaxes_; }
 
-  [[nodiscard]] BoundArrays<T> bounds(const Layer& layer) const {
+  [[nodiscard]] ONNXVERIFY_INLINE BoundArrays<T> bounds(const Layer& layer) const {
     return {values_ + layer.bounds, values_ + layer.bounds + layer.size};
   }
   [[nodiscard]] BoundArrays<T> input_bounds(const Layer& layer, std::uint32_t place = 0) const {

@@ -27,6 +27,10 @@ struct Geometry {
   [[nodiscard]] constexpr std::uint32_t taps() const { return y.taps * x.taps; }
   [[nodiscard]] constexpr std::uint32_t group_inputs() const { return input_channels / groups; }
   [[nodiscard]] constexpr std::uint32_t group_outputs() const { return output_channels / groups; }
+  [[nodiscard]] constexpr bool is_dense() const {
+    return (images | groups | y.input | y.output | y.taps | x.input | x.output | x.taps) == 1 &&
+           (y.padding | x.padding) == 0;
+  }
   /// Products in one output's sum.
   [[nodiscard]] constexpr std::uint32_t terms() const { return taps() * group_inputs(); }
 };

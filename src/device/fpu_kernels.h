@@ -14,8 +14,7 @@ static_assert(sizeof(Term) == 16 && offsetof(Term, center) == 4 && offsetof(Term
 inline constexpr std::uint32_t kBlock = 8;
 inline constexpr float kZeros[kBlock] = {};
 
-// A term's factors are in s0 to s2 and its weights in s4 to s7. The three sums of eight outputs are
-// in the registers from s8, s16 and s24.
+// A term's factors are in s0 to s2. The sums of eight outputs begin at s8, s16 and s24.
 // clang-format off
 #define ONNXVERIFY_ONE_SUM(w, c, s, m) "vfma.f32 s" #c ", s" #w ", s0\n"
 #define ONNXVERIFY_TWO_SUMS(w, c, s, m) ONNXVERIFY_ONE_SUM(w, c, s, m) \
@@ -23,14 +22,22 @@ inline constexpr float kZeros[kBlock] = {};
 #define ONNXVERIFY_THREE_SUMS(w, c, s, m) ONNXVERIFY_TWO_SUMS(w, c, s, m) \
   "vfma.f32 s" #m ", s" #w ", s2\n"
 
-#define ONNXVERIFY_EACH_TERM(LABEL, STEP) \
-  LABEL ": ldr %[row], [%[term]], #4\n" \
-  "vldmia %[term]!, {s0-s2}\n" \
-  "add %[row], %[weights], %[row], lsl #2\n" \
+// With fewer than three sums, s24 to s31 are free to hold all eight weights.
+#define ONNXVERIFY_EIGHT(STEP) \
+  "vldmia %[row], {s24-s31}\n" \
+  STEP(24, 8, 16, 0) STEP(25, 9, 17, 0) STEP(26, 10, 18, 0) STEP(27, 11, 19, 0) \
+  STEP(28, 12, 20, 0) STEP(29, 13, 21, 0) STEP(30, 14, 22, 0) STEP(31, 15, 23, 0)
+#define ONNXVERIFY_FOUR_AND_FOUR(STEP) \
   "vldmia %[row]!, {s4-s7}\n" \
   STEP(4, 8, 16, 24) STEP(5, 9, 17, 25) STEP(6, 10, 18, 26) STEP(7, 11, 19, 27) \
   "vldmia %[row], {s4-s7}\n" \
-  STEP(4, 12, 20, 28) STEP(5, 13, 21, 29) STEP(6, 14, 22, 30) STEP(7, 15, 23, 31) \
+  STEP(4, 12, 20, 28) STEP(5, 13, 21, 29) STEP(6, 14, 22, 30) STEP(7, 15, 23, 31)
+
+#define ONNXVERIFY_EACH_TERM(LABEL, BODY) \
+  LABEL ": ldr %[row], [%[term]], #4\n" \
+  "vldmia %[term]!, {s0-s2}\n" \
+  "add %[row], %[weights], %[row], lsl #2\n" \
+  BODY \
   "cmp %[term], %[end]\n" \
   "bne " LABEL "b\n"
 
@@ -51,17 +58,17 @@ ONNXVERIFY_INLINE void apply_block(const Term* term, const Term* end, const floa
   asm volatile(
       "vldmia %[row], {s8-s15}\n"
       "cmp %[spread], #0\n bne 4f\n"
-      ONNXVERIFY_EACH_TERM("1", ONNXVERIFY_ONE_SUM)
+      ONNXVERIFY_EACH_TERM("1", ONNXVERIFY_EIGHT(ONNXVERIFY_ONE_SUM))
       "b 7f\n"
       "4: vldmia %[row], {s16-s23}\n"
 #ifndef ONNXVERIFY_INTERVALS_ONLY
       "cmp %[magnitude], #0\n beq 2f\n"
       "vldmia %[row], {s24-s31}\n"
-      ONNXVERIFY_EACH_TERM("3", ONNXVERIFY_THREE_SUMS)
+      ONNXVERIFY_EACH_TERM("3", ONNXVERIFY_FOUR_AND_FOUR(ONNXVERIFY_THREE_SUMS))
       ONNXVERIFY_STORE("magnitude", 24, 25, 26, 27, 28, 29, 30, 31)
       "b 6f\n"
 #endif
-      ONNXVERIFY_EACH_TERM("2", ONNXVERIFY_TWO_SUMS)
+      ONNXVERIFY_EACH_TERM("2", ONNXVERIFY_EIGHT(ONNXVERIFY_TWO_SUMS))
       "6:\n"
       ONNXVERIFY_STORE("spread", 16, 17, 18, 19, 20, 21, 22, 23)
       "7:\n"
@@ -108,56 +115,71 @@ inline void apply(const core::Apply<float>& job) {
   }
 }
 
-/// `Lanes` lanes from `lane` on, four columns at a time. Past the last column it repeats that one,
-/// and drops the result.
-template <std::uint32_t Lanes>
-void combine_lanes(const core::Combine<float>& job, std::uint32_t lane) {
-  constexpr std::uint32_t kColumns = 4;
-  for (std::uint32_t first = 0; first < job.column_count; first += kColumns) {
-    const std::uint32_t count = core::min(job.column_count - first, kColumns);
-    const float* weights[kColumns];
-    float sums[kColumns][Lanes];
-    ONNXVERIFY_UNROLL for (std::uint32_t c = 0; c < kColumns; ++c) {
-      weights[c] = job.weights + job.columns[c < count ? first + c : first] * job.weight_stride;
-      ONNXVERIFY_UNROLL for (std::uint32_t v = 0; v < Lanes; ++v) {
-        sums[c][v] = 0;
-      }
-    }
-    const float* const source = job.source + lane;
-    const std::uint32_t lanes = job.lanes;
-    for (const core::CombineTerm *term = job.terms, *end = term + job.count; term != end; ++term) {
-      const float* rows = source + term->neuron * lanes;
-      ONNXVERIFY_UNROLL for (std::uint32_t c = 0; c < kColumns; ++c) {
-        const float weight = weights[c][term->weights];
-        ONNXVERIFY_UNROLL for (std::uint32_t v = 0; v < Lanes; ++v) {
-          sums[c][v] = __builtin_fmaf(rows[v], weight, sums[c][v]);
-        }
-      }
-    }
-    float results[kColumns][Lanes];
-    ONNXVERIFY_UNROLL for (std::uint32_t k = 0; k < kColumns * Lanes; ++k) {
-      results[k / Lanes][k % Lanes] = sums[k / Lanes][k % Lanes];
-    }
-    for (std::uint32_t c = 0; c < count; ++c) {
-      float* target = job.target + job.columns[first + c] * job.target_stride * lanes + lane;
-      ONNXVERIFY_UNROLL for (std::uint32_t v = 0; v < Lanes; ++v) {
-        target[v] = job.accumulates ? results[c][v] + target[v] : results[c][v];
-      }
-    }
-  }
-}
+// A column's sums are four registers from s8, s12, s16 or s20, and a term's row is in s0 to s3.
+// clang-format off
+#define ONNXVERIFY_TWO_LANES(column, a, b, c, d) \
+  "add %[at], %[" column "], %[offset], lsl #2\n vldr s4, [%[at]]\n" \
+  "vfma.f32 s" #a ", s0, s4\n vfma.f32 s" #b ", s1, s4\n"
+#define ONNXVERIFY_FOUR_LANES(column, a, b, c, d) ONNXVERIFY_TWO_LANES(column, a, b, c, d) \
+  "vfma.f32 s" #c ", s2, s4\n vfma.f32 s" #d ", s3, s4\n"
 
-/// A device has at most four lanes.
+#define ONNXVERIFY_EACH_ROW(LABEL, LAST, STEP) \
+  LABEL ": ldrd %[at], %[offset], [%[term]], #8\n" \
+  "mla %[at], %[at], %[row_bytes], %[source]\n" \
+  "vldmia %[at], {s0-" LAST "}\n" \
+  STEP("w0", 8, 9, 10, 11) STEP("w1", 12, 13, 14, 15) \
+  STEP("w2", 16, 17, 18, 19) STEP("w3", 20, 21, 22, 23) \
+  "cmp %[term], %[end]\n" \
+  "bne " LABEL "b\n"
+
+/// Four columns of a job that has terms. An odd row is read with the word after it, which is in the
+/// workspace because the constants follow the tiles; that lane is never used.
+ONNXVERIFY_INLINE void combine_block(const core::Combine<float>& job, const float* const (&weights)[4],
+                                     float (&sums)[4][4]) {
+  static_assert(sizeof(core::CombineTerm) == 8 && offsetof(core::CombineTerm, weights) == 4);
+  const core::CombineTerm* term = job.terms;
+  const float* at = kZeros;
+  std::uint32_t offset = 0;
+  asm volatile(
+      "vldmia %[at], {s8-s15}\n vldmia %[at], {s16-s23}\n"
+      "cmp %[row_bytes], #8\n bhi 4f\n"
+      ONNXVERIFY_EACH_ROW("2", "s1", ONNXVERIFY_TWO_LANES)
+      "b 5f\n"
+      ONNXVERIFY_EACH_ROW("4", "s3", ONNXVERIFY_FOUR_LANES)
+      "5: vstmia %[sums], {s8-s23}\n"
+      : [term] "+&r"(term), [at] "+&r"(at), [offset] "=&r"(offset)
+      : [end] "r"(term + job.count), [row_bytes] "r"(job.lanes * sizeof(float)),
+        [source] "r"(job.source), [sums] "r"(sums), [w0] "r"(weights[0]), [w1] "r"(weights[1]),
+        [w2] "r"(weights[2]), [w3] "r"(weights[3])
+      : "cc", "memory", "d0", "d1", "d2", "d4", "d5", "d6", "d7", "d8", "d9", "d10", "d11");
+}
+// clang-format on
+
+/// For at most four lanes. Past the last column a block repeats its first, and drops the result.
 inline void combine(const core::Combine<float>& job) {
-  if (job.lanes == 4) {
-    combine_lanes<4>(job, 0);
-    return;
-  }
-  if (job.lanes >= 2) {
-    combine_lanes<2>(job, 0);
-  }
-  if (job.lanes % 2 != 0) {
-    combine_lanes<1>(job, job.lanes - 1);
+  const std::uint32_t* const end = job.columns + job.column_count;
+  for (const std::uint32_t* column = job.columns; column != end;) {
+    const float* weights[4];
+    ONNXVERIFY_UNROLL for (int c = 0; c < 4; ++c) {
+      weights[c] = job.weights + column[c < end - column ? c : 0] * job.weight_stride;
+    }
+    float sums[4][4];
+    combine_block(job, weights, sums);
+    const std::uint32_t lanes = job.lanes;
+    for (int c = 0; c < 4 && column != end; ++c) {
+      float* target = job.target + *column++ * job.target_stride * lanes;
+      const float* sum = sums[c];
+      const float* const last = sum + lanes;
+      if (job.accumulates) {
+        do {
+          *target++ += *sum++;
+        } while (sum != last);
+      } else {
+        do {
+          *target++ = *sum++;
+        } while (sum != last);
+      }
+    }
   }
 }
 

@@ -10,21 +10,33 @@
 #define ONNXVERIFY_TUNED fpu
 #endif
 
+#ifdef ONNXVERIFY_TUNED
+#include "device/thumb_kernels.h"
+#endif
+
 namespace onnxverify::device {
 namespace {
+
+constexpr bool kScatters = is_linked(core::Feature::Scatter) ||
+                           is_linked(core::Primitive::Concat) || is_linked(core::Primitive::Sum) ||
+                           is_linked(core::Primitive::Max);
 
 constexpr core::Kernels<float> device_table() {
   core::Kernels<float> table = core::portable::kernel_table<float>(1);
 #ifdef ONNXVERIFY_TUNED
   table.apply = ONNXVERIFY_TUNED::apply;
   table.combine = ONNXVERIFY_TUNED::combine;
+  table.relu = thumb::relu;
+  table.survey = thumb::survey;
 #endif
   if (!core::kGoesBackward) {
     table.combine = nullptr;
     table.substitute_lines = nullptr;
     table.substitute_affine = nullptr;
-    table.scatter = nullptr;
     table.couple = nullptr;
+  }
+  if (!core::kGoesBackward || !kScatters) {
+    table.scatter = nullptr;
   }
   return table;
 }

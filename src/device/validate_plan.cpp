@@ -119,8 +119,8 @@ class LayerCheck {
 
   [[nodiscard]] bool linear(const core::LinearParameters& given) const {
     const core::Geometry& shape = given.geometry;
-    if (shape.groups == 0 || shape.input_channels % shape.groups != 0 ||
-        shape.output_channels % shape.groups != 0) {
+    if ((!core::is_linked(core::Feature::Convolution) && !shape.is_dense()) || shape.groups == 0 ||
+        shape.input_channels % shape.groups != 0 || shape.output_channels % shape.groups != 0) {
       return false;
     }
     std::uint32_t inputs = times(shape.images, shape.input_channels);
@@ -137,7 +137,8 @@ class LayerCheck {
     }
     return reads(1, inputs) && outputs == layer_.size && weights != 0 && weights < kCountLimit &&
            holds(given.weights_at, is(Primitive::LinearInt8) ? (weights + 3) / 4 : weights) &&
-           shape.group_inputs() <= plan_.header().columns && affine(given.bias);
+           shape.group_inputs() <= plan_.header().columns && affine(given.bias) &&
+           given.bias.period % shape.output_channels == 0;
   }
 
   [[nodiscard]] bool add(const core::AddParameters& /*given*/) const {

@@ -129,6 +129,14 @@ void note_needs(device::Image& image, core::Plan plan) {
   for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
     const core::Layer& layer = plan.layer(index);
     image.primitives |= bit(layer.primitive);
+    if (layer.primitive == core::Primitive::Linear ||
+        layer.primitive == core::Primitive::LinearInt8) {
+      const bool dense = plan.parameters<core::LinearParameters>(layer).geometry.is_dense();
+      image.primitives |= dense ? 0 : bit(core::Feature::Convolution);
+    } else if (layer.input_count > 1 ||
+               (layer.input_count == 1 && plan.input(layer).tile != layer.tile)) {
+      image.primitives |= bit(core::Feature::Scatter);
+    }
     if (layer.primitive == core::Primitive::Activation) {
       image.functions |= bit(plan.parameters<core::Activation>(layer).function);
     } else if (layer.primitive == core::Primitive::Softmax &&

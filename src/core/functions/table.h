@@ -16,13 +16,6 @@ namespace onnxverify::core {
 inline constexpr bool kAnyRuleLinked =
     (ONNXVERIFY_FUNCTIONS & ((1ULL << static_cast<unsigned>(Function::Count)) - 2)) != 0;
 
-// Where size is the aim, each rule keeps its own frame, or the frames of all of them add up.
-#ifdef __OPTIMIZE_SIZE__
-#define ONNXVERIFY_OWN_FRAME [[gnu::noinline]]
-#else
-#define ONNXVERIFY_OWN_FRAME inline
-#endif
-
 template <class R, class Result, class Visit>
 ONNXVERIFY_OWN_FRAME void visit_rule(Result& result, const Visit& visit) {
   result = visit(R());

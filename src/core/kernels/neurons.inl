@@ -27,7 +27,7 @@ void enclose_all(const Enclose<T>& enclose_job) {
 
 template <class T>
 void enclose(const Enclose<T>& job) {
-  if (job.magnitude_to_slack != nullptr) {
+  if (kGoesBackward && job.magnitude_to_slack != nullptr) {
     enclose_all<T, true>(job);
   } else {
     enclose_all<T, false>(job);
@@ -62,7 +62,7 @@ void relu_bounds(const T* __restrict lower, const T* __restrict upper, std::uint
 template <class T>
 void relu(const T* lower, const T* upper, std::uint32_t size, T* out_lower, T* out_upper,
           const LineArrays<T>& lines) {
-  if (lines.lower_slope != nullptr) {
+  if (!kOnDevice && lines.lower_slope != nullptr) {
     relu_relax(lower, upper, size, lines.lower_slope, lines.lower_intercept, lines.upper_slope,
                lines.upper_intercept);
   }

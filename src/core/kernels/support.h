@@ -12,7 +12,6 @@
 #include "core/plan.h"
 
 #define ONNXVERIFY_UNROLL _Pragma("GCC unroll 16")
-#define ONNXVERIFY_INLINE inline __attribute__((always_inline))
 
 namespace onnxverify::core {
 

@@ -12,6 +12,11 @@ Lines<T> padded_lines(const Activation& activation, Interval<T> x, Semantics sem
   return padded(relax(activation, x, semantics), x);
 }
 
+/// Constant in a build that has no other function.
+bool is_relu(const Activation& activation) {
+  return (ONNXVERIFY_FUNCTIONS >> 1U) == 0 || activation.function == Function::Relu;
+}
+
 bool has_domain(Function function) {
   return function == Function::Log || function == Function::Sqrt ||
          function == Function::Reciprocal || function == Function::Pow;
@@ -23,8 +28,7 @@ struct ActivationRules {
     const float* x = workspace.input_bounds(layer).lower;
     float* y = workspace.bounds(layer).lower;
     for (std::uint32_t j = 0; j < layer.size; ++j) {
-      y[j] = activation.function == Function::Relu ? (x[j] <= 0 ? 0 : x[j])
-                                                   : core::evaluate(activation, x[j]);
+      y[j] = is_relu(activation) ? (x[j] <= 0 ? 0 : x[j]) : core::evaluate(activation, x[j]);
     }
   }
 
@@ -33,10 +37,10 @@ struct ActivationRules {
     const auto& activation = forward.plan().template parameters<Activation>(layer);
     const BoundArrays<T> x = forward.input_bounds(layer);
     const BoundArrays<T> y = forward.bounds(layer);
-    const bool keeps_lines = forward.relaxes() && forward.plan().header().layout == Layout::Host;
+    const bool keeps_lines = forward.relaxes() && forward.plan().is_for_host();
     const LineArrays<T> lines =
         keeps_lines ? line_arrays(forward.relaxation(layer), layer.size) : LineArrays<T>{};
-    if (activation.function == Function::Relu) {
+    if (is_relu(activation)) {
       forward.kernels().relu(x.lower, x.upper, layer.size, y.lower, y.upper, lines);
       return Fault::None;
     }
@@ -73,7 +77,7 @@ struct ActivationRules {
 
   template <class T>
   static void substitute(Backward<T>& pass, const Layer& layer) {
-    if (pass.plan().header().layout == Layout::Host) {
+    if (pass.plan().is_for_host()) {
       pass.kernels().substitute_lines(pass.tile(layer),
                                       line_arrays(pass.forward().relaxation(layer), layer.size));
     } else {

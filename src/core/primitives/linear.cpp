@@ -90,10 +90,11 @@ struct BoundLister {
   }
 };
 
-/// Runs Apply for every output, into the arrays of `sums`. Returns the most terms that a sum had.
-template <class T, class Weight, class Lister>
-std::uint32_t apply_everywhere(const Forward<T>& forward, const LinearParameters& linear,
-                               Apply<T, Weight> job, const Lister& lister) {
+/// Runs Apply for every output, into the arrays of `job`. After each position it calls `finish`
+/// with the most terms that a sum had there.
+template <class T, class Weight, class Lister, class Finish>
+void apply_everywhere(const Forward<T>& forward, const LinearParameters& linear,
+                      Apply<T, Weight>& job, const Lister& lister, Finish finish) {
   const Geometry geometry = geometry_of(linear);
   const std::uint32_t inputs = geometry.group_inputs();
   const bool joins = geometry.groups == 1 && geometry.x.dilation == 1;
@@ -102,8 +103,8 @@ std::uint32_t apply_everywhere(const Forward<T>& forward, const LinearParameters
   TermList<T> list = {terms, terms + forward.plan().header().chunk, 0, geometry.output_channels};
   job.terms = terms;
   job.outputs = geometry.group_outputs();
-  std::uint32_t most = 0;
   for_each_output(geometry, [&](Position output, std::uint32_t /*position*/) {
+    std::uint32_t most = 0;
     for (std::uint32_t group = 0; group < geometry.groups; ++group) {
       job.weights = weights + group * job.outputs;
       std::uint32_t done = 0;
@@ -133,8 +134,8 @@ std::uint32_t apply_everywhere(const Forward<T>& forward, const LinearParameters
       job.spread += job.spread != nullptr ? job.outputs : 0;
       job.magnitude += job.magnitude != nullptr ? job.outputs : 0;
     }
+    finish(most);
   });
-  return most;
 }
 
 /// The inputs [first, last] along one axis that the outputs in `outputs` read; empty if first >
@@ -180,19 +181,19 @@ class Encloser {
         layer.rounding.stored);
     job_.underflow = forward.underflow(layer);
     job_.backward_error = Combiner<T>::error(forward.plan(), forward.plan().input(layer),
-                                             readers_of(linear_.geometry));
+                                             readers_of(geometry_of(linear_)));
   }
 
   /// Without relaxations S is not summed apart: its share, g(k + c) S, rides in the radius.
   [[nodiscard]] T share_of_radius() const {
-    return forward_.relaxes() ? 0 : up(job_.on_shift + sum_error(linear_.geometry.terms()));
+    return forward_.relaxes() ? 0 : up(job_.on_shift + sum_error(geometry_of(linear_).terms()));
   }
 
   void finish_position(std::uint32_t terms) {
     constexpr std::uint32_t kProductsInRun = 4096;
     terms_ = max(terms, terms_);
     job_.count += linear_.geometry.output_channels;
-    if (job_.count >= kProductsInRun / (terms_ + 1) ||
+    if (!is_linked(Feature::Convolution) || job_.count >= kProductsInRun / (terms_ + 1) ||
         in_period_ + job_.count == linear_.bias.period || first_ + job_.count == layer_.size) {
       enclose_run();
     }
@@ -244,12 +245,13 @@ struct LinearRules {
     const float* x = workspace.input_bounds(layer).lower;
     Apply<float, Weight> sums{};
     sums.center = workspace.bounds(layer).lower;
-    apply_everywhere(workspace, linear, sums, ValueLister{x});
+    apply_everywhere(workspace, linear, sums, ValueLister{x}, [](std::uint32_t /*terms*/) {});
+    float* y = workspace.bounds(layer).lower;
     const auto* bias = workspace.plan().at<float>(linear.bias.shift_at);
     for (std::uint32_t first = 0; first < layer.size; first += linear.bias.period) {
       for (std::uint32_t j = 0, count = min(linear.bias.period, layer.size - first); j < count;
            ++j) {
-        sums.center[first + j] += bias[j];
+        y[first + j] += bias[j];
       }
     }
   }
@@ -265,17 +267,7 @@ struct LinearRules {
     sums.center = forward.bounds(layer).lower;
     sums.spread = forward.bounds(layer).upper;
     sums.magnitude = forward.relaxes() ? forward.relaxation(layer) : nullptr;
-    const T share = encloser.share_of_radius();
-    const auto list = [x, live, share](std::uint32_t first, std::uint32_t last, auto add) {
-      for_each_bit(live, first, last, [&](std::uint32_t i) {
-        // The radius is a few roundings short, relative to itself: `sum_error` makes that up.
-        const T center = x[i].middle();
-        const T radius = max(x.upper[i] - center, center - x.lower[i]);
-        const T magnitude = max(-x.lower[i], x.upper[i]);
-        add(i, {0, center, radius + share * magnitude, magnitude});
-      });
-    };
-    apply_everywhere(forward, linear, sums, list,
+    apply_everywhere(forward, linear, sums, BoundLister<T>{x, live, encloser.share_of_radius()},
                      [&](std::uint32_t terms) { encloser.finish_position(terms); });
     return Fault::None;
   }
@@ -288,7 +280,7 @@ struct LinearRules {
         pass.tile(layer), {nullptr, plan.at<float>(linear.bias.shift_at), linear.bias.period,
                            pass.forward().relaxation(layer)});
 
-    const Geometry geometry = linear.geometry;
+    const Geometry geometry = geometry_of(linear);
     const std::uint32_t inputs = geometry.group_inputs();
     const std::uint32_t outputs = geometry.group_outputs();
     const std::uint32_t* active = pass.active(layer);
@@ -308,6 +300,10 @@ struct LinearRules {
       }
     };
 
+    if constexpr (!is_linked(Feature::Convolution)) {
+      substitute_at({0, 0, 0});
+      return;
+    }
     const Window window(geometry, active, layer.size);
     const Interval<std::int32_t> rows = receptive_field(geometry.y, window.y);
     const Interval<std::int32_t> columns = receptive_field(geometry.x, window.x);

@@ -15,6 +15,8 @@ struct Network {
   graph::Graph graph;
   std::vector<float> lower;
   std::vector<float> upper;
+  /// Coefficients on the output that are worth bounding, besides random ones.
+  std::vector<float> row;
 
   Network(std::vector<float> box_lower, std::vector<float> box_upper);
   explicit Network(const std::vector<float>& point) : Network(point, point) {}

@@ -64,12 +64,13 @@ std::uint32_t check_proposals(const Network& network, Random& random) {
   search::Slots<T> slots(crown.forward());
   slots.extend_to(context.plan().output_index());
   search::TunedPass<T> pass(crown.pass(0), slots);
-  pass.begin(kLanes, search::TunedPass<T>::Ending::AtInput);
+  pass.begin(kLanes, search::TunedPass<T>::Ending::BeforeInput);
   pass.reset_positions();
   std::vector<plan::ClaimRow<T>> rows(2 * kLanes);
   std::vector<Real> values(kLanes);
+  std::vector<reference::Tensor> inputs(kLanes);
   for (std::uint32_t lane = 0; lane < kLanes; ++lane) {
-    const reference::Tensor input = network.sample(random);
+    const reference::Tensor& input = inputs[lane] = network.sample(random);
     const auto run = options.semantics == Semantics::Real
                          ? reference::run_nodes(network.graph, input)
                          : execute(network.graph, input, {true, random.one_in(2)}, random);
@@ -93,21 +94,34 @@ std::uint32_t check_proposals(const Network& network, Random& random) {
   }
   pass.place_restrictions();
   pass.run();
+  const core::Layer& input = context.plan().layer(0);
   for (std::uint32_t lane = 0; lane < kLanes; ++lane) {
-    CHECK((pass.bound(lane) <= values[lane] || pass.bound(lane) == -core::kInfinity<T>));
+    Real plane = pass.bound(lane);
+    core::for_each_bit(pass.backward().active(input), 0, input.size, [&](std::uint32_t i) {
+      plane += pass.backward().coefficients(input)[i * pass.stride() + lane] * inputs[lane][i];
+    });
+    // Where every step is exact, the two differ by the oracle's own rounding.
+    CHECK((plane <= values[lane] + 0x1p-60L * std::abs(values[lane]) || !std::isfinite(plane)));
   }
   return slots.count();
 }
 
 TEST_CASE_TEMPLATE("any slopes, weights and multipliers give a true bound", T, float, double) {
   std::uint64_t slots = 0;
-  for (std::uint64_t seed = 0; seed < seeds(1500); ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds(4000); ++seed) {
     INFO("seed ", seed);
     Random random(seed);
     Network network =
         random_network({random.pick({Magnitudes::Ordinary, Magnitudes::Uneven}), 3}, random);
-    network.then(core::Activation{random.pick({core::Function::Relu, core::Function::Abs,
-                                               core::Function::Tanh, core::Function::Square})});
+    // With no layer below, no other slack hides a mistake.
+    if (random.one_in(2)) {
+      network = Network(network.lower, network.upper);
+      network.slice(0, 0, 1);
+    }
+    if (!random.one_in(8)) {
+      network.then(core::Activation{random.pick({core::Function::Relu, core::Function::Abs,
+                                                 core::Function::Tanh, core::Function::Square})});
+    }
     slots += check_proposals<T>(network, random);
   }
   CHECK(slots > 0);

@@ -60,7 +60,7 @@ class Backward {
   /// Replaces the layer's neurons by their bounds.
   void concretize(const Layer& layer) const;
 
-  /// Room for Header::chunk CombineTerms or, instead, for the lines of kWordBits neurons.
+  /// Room for twice Header::chunk CombineTerms or, instead, for the lines of kWordBits neurons.
   [[nodiscard]] void* scratch() const { return scratch_; }
   /// Room for Header::columns columns.
   [[nodiscard]] std::uint32_t* columns() const { return columns_; }

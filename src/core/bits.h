@@ -38,6 +38,14 @@ inline std::uint32_t word_within(const std::uint32_t* bits, std::uint32_t word, 
   return kept;
 }
 
+/// The `count` bits from `first` on, for a count from 1 to kWordBits.
+inline std::uint32_t bits_from(const std::uint32_t* bits, std::uint32_t first,
+                               std::uint32_t count) {
+  const std::uint64_t both =
+      bits[first / kWordBits] | std::uint64_t{bits[(first + count - 1) / kWordBits]} << kWordBits;
+  return static_cast<std::uint32_t>(both >> (first % kWordBits)) & (~0U >> (kWordBits - count));
+}
+
 /// Calls `visit` with each member in [first, last), in order.
 template <class Visit>
 void for_each_bit(const std::uint32_t* bits, std::uint32_t first, std::uint32_t last, Visit visit) {

@@ -176,6 +176,10 @@ struct Kernels {
   void (*scatter)(const Tile<T>&, const Scatter<T>&);
   /// The tile is one group, and all of it is active.
   void (*couple)(const Tile<T>&, const Coupling<T>&);
+  /// Optional. Writes a term for each bit i of `members`, with i added to both fields of `first`,
+  /// and returns how many. It may write over the 32 places from `terms`.
+  std::uint32_t (*list_terms)(std::uint32_t members, CombineTerm first,
+                              CombineTerm* terms) = nullptr;
 };
 
 /// Plain C++ in a fixed order: without contraction, the same bits on every machine.

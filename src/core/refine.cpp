@@ -3,18 +3,6 @@
 namespace onnxverify::core {
 
 template <class T>
-bool is_unstable(const Forward<T>& forward, const Layer& layer, std::uint32_t neuron) {
-  const Interval<T> x = forward.bounds(layer)[neuron];
-  if (layer.activation == 0) {
-    return x.lower < x.upper;
-  }
-  const Plan plan = forward.plan();
-  const auto& activation = plan.parameters<Activation>(plan.layer(layer.activation));
-  return activation.function == Function::Relu ? x.lower < 0 && x.upper > 0
-                                               : !is_linear_on(activation, x);
-}
-
-template <class T>
 void seed_ends(Backward<T>& pass, const Layer& layer, const End* ends, std::uint32_t count) {
   for (std::uint32_t lane = 0; lane < count; ++lane) {
     pass.add_term(layer, ends[lane].neuron, lane, ends[lane].upper != 0 ? T(-1) : T(1));
@@ -58,13 +46,12 @@ T interval_bound(const Forward<T>& forward, const RowTerm<T>* terms, std::uint32
     if (abs(term->coefficient) != 1 || term->uncertainty != 0) {
       least = down(down(least) - up(term->uncertainty * y.magnitude()));
     }
-    bound = bound == 0 || least == 0 ? bound + least : down(bound + least);
+    bound = bound == 0 || least == 0 || bound == -least ? bound + least : down(bound + least);
   }
   return is_finite(bound) ? bound : -kInfinity<T>;
 }
 
 #define ONNXVERIFY_INSTANTIATE(T)                                                         \
-  template bool is_unstable(const Forward<T>&, const Layer&, std::uint32_t);              \
   template void seed_ends(Backward<T>&, const Layer&, const End*, std::uint32_t);         \
   template void refine(Backward<T>&, std::uint32_t, const End*, std::uint32_t);           \
   template void seed_terms(Backward<T>&, std::uint32_t, const RowTerm<T>*, std::uint32_t, \

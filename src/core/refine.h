@@ -16,7 +16,16 @@ struct End {
 /// Whether tighter bounds on this neuron of a Layer::kRefined would give a tighter relaxation.
 /// Bounding the upper end first spares the lower end of each ReLU that it shows to be dead.
 template <class T>
-bool is_unstable(const Forward<T>& forward, const Layer& layer, std::uint32_t neuron);
+bool is_unstable(const Forward<T>& forward, const Layer& layer, std::uint32_t neuron) {
+  const Interval<T> x = forward.bounds(layer)[neuron];
+  if (layer.activation == 0) {
+    return x.lower < x.upper;
+  }
+  const Plan plan = forward.plan();
+  const auto& activation = plan.parameters<Activation>(plan.layer(layer.activation));
+  return activation.function == Function::Relu ? min(-x.lower, x.upper) > 0
+                                               : !is_linear_on(activation, x);
+}
 
 /// Starts a pass with one row for each end.
 template <class T>

@@ -71,20 +71,18 @@ bool is_relaxed(Primitive primitive) {
 }
 
 /// The most places in an index map that name one element.
-std::uint32_t most_repeats(const Step& step) {
-  std::vector<std::uint32_t> named = *index_map(step).first;
-  std::erase(named, graph::kNoElement);
-  std::ranges::sort(named);
+std::uint32_t most_repeats(const Step& step, std::uint32_t input_size) {
+  std::vector<std::uint32_t> counts(input_size);
   std::uint32_t most = 1;
-  for (std::size_t first = 0, i = 0; i < named.size(); ++i) {
-    first = named[i] == named[first] ? first : i;
-    most = std::max(most, static_cast<std::uint32_t>(i - first + 1));
+  for (const std::uint32_t element : *index_map(step).first) {
+    most = element == graph::kNoElement ? most : std::max(most, ++counts[element]);
   }
   return most;
 }
 
 /// The most additions that substituting `step` makes to one coefficient of its input at `place`.
-std::uint32_t additions(const Step& step, std::size_t place, std::uint32_t chunk) {
+std::uint32_t additions(const Step& step, std::size_t place, std::uint32_t input_size,
+                        std::uint32_t chunk) {
   if (step.is_linear()) {
     const core::Geometry& geometry = step.as<graph::Linear>().geometry;
     return (core::readers_of(geometry) + chunk - 1) / chunk;
@@ -93,8 +91,9 @@ std::uint32_t additions(const Step& step, std::size_t place, std::uint32_t chunk
     const core::ProductShape& shape = step.as<graph::Product>().shape;
     return ((place == 0 ? shape.columns : shape.rows) + chunk - 1) / chunk;
   }
-  return step.primitive == Primitive::Sum || step.primitive == Primitive::Max ? most_repeats(step)
-                                                                              : 1;
+  return step.primitive == Primitive::Sum || step.primitive == Primitive::Max
+             ? most_repeats(step, input_size)
+             : 1;
 }
 
 /// How well a tensor's interval describes it.
@@ -208,7 +207,7 @@ void mark_layers(const std::vector<Step>& steps, std::uint32_t chunk, std::span<
     const Step& step = steps[i];
     std::uint32_t most = 0;
     for (std::size_t place = 0; place < step.inputs.size(); ++place) {
-      const std::uint32_t added = additions(step, place, chunk);
+      const std::uint32_t added = additions(step, place, steps[step.inputs[place]].size(), chunk);
       layers[step.inputs[place]].merges += added;
       most = std::max(most, added);
     }

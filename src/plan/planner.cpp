@@ -167,8 +167,8 @@ class Encoder {
     const core::AffineParameters bias = shifts(affine, [&](std::size_t j) {
       return price.hidden_shift * price.weight_sums[j % channels];
     });
-    return record(
-        core::LinearParameters{geometry, weights_at, bias, price.hidden_shift > 0 ? 1U : 0U, price.joined_terms});
+    return record(core::LinearParameters{geometry, weights_at, bias,
+                                         price.hidden_shift > 0 ? 1U : 0U, price.joined_terms});
   }
 
   std::uint32_t product(const Step& step, const Price& price) {
@@ -224,7 +224,7 @@ CompiledPlan::CompiledPlan(const graph::Graph& graph, Layout layout) {
   header.version = core::kPlanVersion;
   header.layout = layout;
   header.layers = static_cast<std::uint32_t>(steps.size());
-  header.chunk = getenv("CHUNK") && layout == Layout::Host ? atoi(getenv("CHUNK")) : 32;
+  header.chunk = 32;
   std::vector<core::Layer> layers(steps.size());
   words_.reserve(expected_words(steps));
   words_.resize((sizeof header + layers.size() * sizeof(core::Layer)) / kWordBytes);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "search/lanes.h"
-#include "search/tuned_pass.h"
+#include "search/names.h"
 
 namespace onnxverify::search {
 

@@ -125,8 +125,8 @@ Branch branch_on(const core::Forward<float>& forward, const Lane<float>& lane,
                         function == core::Function::Abs || function == core::Function::Clip;
   const float sliver = has_kink ? 0 : 0.2F * (x.upper - x.lower);
   const float point = x.lower < -sliver && x.upper > sliver ? 0 : x.middle();
-  Branch branch = {{restrict(forward, candidate.layer, candidate.neuron, {x.lower, point}),
-                    restrict(forward, candidate.layer, candidate.neuron, {point, x.upper})}};
+  Branch branch = {{proof::restrict(forward, candidate.layer, candidate.neuron, {x.lower, point}),
+                    proof::restrict(forward, candidate.layer, candidate.neuron, {point, x.upper})}};
   for (Restriction<float>& half : branch.halves) {
     half.scale = std::abs(candidate.coefficient) *
                  core::max(std::abs(half.lines.upper.slope), has_kink ? 1.0F : 0.05F);

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "proof/softmax_outputs.h"
 #include "search/input_splitting.h"
 #include "search/knob.h"
+#include "search/names.h"
 #include "search/neuron_splitting.h"
-#include "search/team.h"
 
 namespace onnxverify::search {
 namespace {
@@ -90,6 +91,7 @@ void CaseSolver::bound_with(Crown<T>& crown, const plan::Claims<T>& claims, bool
   has_bounds_ = true;
   if (!intervals && !outputs_.empty()) {
     crown.refine_outputs();
+    proof::tighten_softmax_outputs(crown);
   }
   note_outputs(crown.forward());
   ledger_.note_rows(crown, claims);
@@ -134,7 +136,9 @@ void CaseSolver::optimise_clauses(int steps) {
       for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
         ledger_.note(lanes[first + lane].first, pass.bound(lane), pass.bound(lane) > 0);
       }
-      ascent.step(schedule, iteration);
+      if (iteration < steps) {
+        ascent.step(schedule, iteration);
+      }
     }
   }
 }
@@ -149,6 +153,7 @@ void CaseSolver::optimise_everything() {
   has_bounds_ = true;
   if (!outputs_.empty()) {
     tuner().tighten_outputs(static_cast<int>(KNOB(CSTEPS, 20)));
+    proof::tighten_softmax_outputs(crown_);
   }
   note_outputs(crown_.forward());
   ledger_.note_rows(crown_, claims_);
@@ -162,6 +167,10 @@ void CaseSolver::bound() {
   if (method == Method::Auto && outputs_.empty()) {
     bound_with(crown_, claims_, true);
   }
+  if (KNOB(DOUBLE, 0) > 0) {
+    bound_in_double(false);
+    return;
+  }
   if (exact && (method == Method::Intervals || method == Method::Crown || !outputs_.empty())) {
     bound_in_double(method == Method::Intervals);
   }
@@ -169,6 +178,12 @@ void CaseSolver::bound() {
     optimise_everything();
   } else if (method == Method::Auto ? !is_proved() || !outputs_.empty() : !exact) {
     bound_with(crown_, claims_, method == Method::Intervals);
+    // CROWN's slopes suit no row in particular. For the claims alone, a look at where their bounds
+    // are attained costs little, and wins back more than the rounding allowance takes.
+    if (method == Method::Crown && has_bounds_) {
+      tuner().adopt_bounds();
+      optimise_clauses(static_cast<int>(KNOB(QSTEPS, 2)));
+    }
   }
   for (std::size_t j = 0; j < outputs_.size(); ++j) {
     outcome_.lower[j] = std::min(outcome_.lower[j], outputs_[j].lower);

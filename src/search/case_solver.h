@@ -7,7 +7,7 @@
 
 #include "search/attack.h"
 #include "search/frontier.h"
-#include "search/ledger.h"
+#include "search/names.h"
 #include "search/tighten.h"
 
 namespace onnxverify::search {

@@ -7,7 +7,7 @@ Goal::Goal(const Context& run, const spec::Query& whole, const spec::Case& part,
     : context(run), query(whole), which(part), claims(lowered), box(part) {}
 
 bool Goal::offer(std::span<const float> input) {
-  std::optional<Counterexample> point = confirm(context, query, which, input);
+  std::optional<Counterexample> point = proof::confirm(context, query, which, input);
   if (!point) {
     return false;
   }

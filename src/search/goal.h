@@ -7,7 +7,7 @@
 #include <span>
 
 #include "plan/claims.h"
-#include "search/witness.h"
+#include "search/names.h"
 
 namespace onnxverify::search {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "plan/workspace.h"
-#include "search/context.h"
 #include "search/lanes.h"
+#include "search/names.h"
 
 namespace onnxverify::search {
 

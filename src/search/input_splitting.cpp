@@ -4,8 +4,8 @@
 
 #include "core/primitives/primitives.h"
 #include "search/knob.h"
+#include "search/names.h"
 #include "search/relaxed.h"
-#include "search/team.h"
 
 namespace onnxverify::search {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "search/attack.h"
-#include "search/box_step.h"
 #include "search/frontier.h"
+#include "search/names.h"
 
 namespace onnxverify::search {
 

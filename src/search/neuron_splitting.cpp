@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "search/knob.h"
-#include "search/team.h"
+#include "search/names.h"
 
 namespace onnxverify::search {
 

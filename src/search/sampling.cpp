@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <random>
 
-#include "search/crown.h"
+#include "search/names.h"
 #include "search/verify.h"
 
 namespace onnxverify::search {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "search/knob.h"
-#include "search/team.h"
+#include "search/names.h"
 
 namespace onnxverify::search {
 

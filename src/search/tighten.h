@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "search/ascent.h"
-#include "search/crown.h"
+#include "search/names.h"
 
 namespace onnxverify::search {
 

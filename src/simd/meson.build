@@ -1,4 +1,4 @@
-highway_dep = dependency('libhwy')
+highway_dep = dependency('libhwy').partial_dependency(compile_args: true, includes: true)
 simd_dep = declare_dependency(
   link_with: static_library(
     'simd',

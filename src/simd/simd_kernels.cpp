@@ -92,43 +92,67 @@ const Kernels<T>* table() {
 // Last, because it holds the table.
 #include "core/kernels/neurons.inl"
 
+/// Picks a word's members out of a counting vector. Only AVX-512 has an instruction for that.
+#if HWY_TARGET == HWY_AVX3
+std::uint32_t list_terms(std::uint32_t members, CombineTerm first, CombineTerm* terms) {
+  const hn::ScalableTag<std::uint32_t> tag;
+  constexpr std::uint32_t kLanes = hn::MaxLanes(tag);
+  std::size_t count = 0;
+  for (std::uint32_t done = 0; done < kWordBits && (done == 0 || members != 0);
+       done += kLanes, members >>= kLanes) {
+    const std::uint64_t bits = members;
+    const auto mask = hn::LoadMaskBits(tag, reinterpret_cast<const std::uint8_t*>(&bits));
+    const auto places = hn::Compress(hn::Iota(tag, 0), mask);
+    hn::StoreInterleaved2(places + hn::Set(tag, first.neuron + done),
+                          places + hn::Set(tag, first.weights + done), tag, &terms[count].neuron);
+    count += hn::CountTrue(tag, mask);
+  }
+  return static_cast<std::uint32_t>(count);
+}
+#else
+constexpr auto list_terms = nullptr;
+#endif
+
 template <class T>
 const Kernels<T>* table() {
-  static constexpr Kernels<T> kTable = kernel_table<T>(Ops<T>::kWidth);
+  static constexpr Kernels<T> kTable = [] {
+    Kernels<T> kernels = kernel_table<T>(Ops<T>::kWidth);
+    kernels.list_terms = list_terms;
+    return kernels;
+  }();
   return &kTable;
 }
 #endif
-
-const Kernels<float>* float_table() {
-  return table<float>();
-}
-
-const Kernels<double>* double_table() {
-  return table<double>();
-}
 
 }  // namespace onnxverify::core::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace onnxverify::core {
-HWY_EXPORT(float_table);
-HWY_EXPORT(double_table);
-}  // namespace onnxverify::core
-
 namespace onnxverify::simd {
 
-using namespace core;  // NOLINT(google-build-using-namespace): Highway's macros name its tables.
-
-template <>
-const Kernels<float>& simd_kernels() {
-  return *HWY_DYNAMIC_DISPATCH(float_table)();
+// The compiler asks the processor, because Highway's own dispatch lives in a library that spends
+// 3 ms calibrating a timer whenever it is loaded.
+template <class T>
+std::vector<const core::Kernels<T>*> supported_kernels() {
+  std::vector<const core::Kernels<T>*> tables;
+#if HWY_TARGETS & HWY_AVX3
+  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw")) {
+    tables.push_back(core::N_AVX3::table<T>());
+  }
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("bmi2")) {
+    tables.push_back(core::N_AVX2::table<T>());
+  }
+#endif
+  tables.push_back(core::HWY_NAMESPACE::table<T>());
+  return tables;
 }
 
-template <>
-const Kernels<double>& simd_kernels() {
-  return *HWY_DYNAMIC_DISPATCH(double_table)();
-}
+template std::vector<const core::Kernels<float>*> supported_kernels();
+template std::vector<const core::Kernels<double>*> supported_kernels();
 
 }  // namespace onnxverify::simd
 #endif

@@ -1,11 +1,19 @@
 #pragma once
 
+#include <vector>
+
 #include "core/kernels.h"
 
 namespace onnxverify::simd {
 
-/// The core's kernels on the widest vectors that this processor has.
+/// The core's kernels on each kind of vector that this processor has, the widest first.
 template <class T>
-const core::Kernels<T>& simd_kernels();
+std::vector<const core::Kernels<T>*> supported_kernels();
+
+template <class T>
+const core::Kernels<T>& simd_kernels() {
+  static const core::Kernels<T>* const kWidest = supported_kernels<T>().front();
+  return *kWidest;
+}
 
 }  // namespace onnxverify::simd

@@ -2,7 +2,6 @@
 #include "soundness/audit.h"
 
 #include <fmt/format.h>
-#include <hwy/targets.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -72,6 +71,7 @@ class Auditor {
         forward_(plan_, *kernel_tables<T>()[setup.kernels], setup.semantics),
         pass_(forward_, kMaxLanes),
         evaluated_(evaluated(compiled_, network, setup, random)),
+        output_row_(network.row),
         random_(random) {
     for (const Run& run : runs) {
       if (setup.semantics == core::Semantics::Float32 || run.kind == "real") {
@@ -228,6 +228,13 @@ class Auditor {
   void check_rows(std::uint32_t index) {
     std::vector<Row> rows(random_.from(2, 5));
     std::ranges::generate(rows, [&] { return draw_row(index); });
+    for (std::uint32_t lane = 0; index == plan_.output_index() && !output_row_.empty() && lane < 2;
+         ++lane) {
+      rows[lane].clear();
+      for (std::uint32_t j = 0; j < output_row_.size(); ++j) {
+        rows[lane].push_back({index, j, lane == 0 ? output_row_[j] : -output_row_[j], 0});
+      }
+    }
     const auto count = [&](std::size_t lane) {
       return static_cast<std::uint32_t>(rows[lane].size());
     };
@@ -253,6 +260,7 @@ class Auditor {
   plan::OwnedForward<T> forward_;
   plan::OwnedBackward<T> pass_;
   Run evaluated_;
+  const std::vector<float>& output_row_;
   Random& random_;
   std::vector<const Run*> runs_;
 };
@@ -263,13 +271,11 @@ template <class T>
 const std::vector<const core::Kernels<T>*>& kernel_tables() {
   static const auto kTables = [] {
     std::vector<const core::Kernels<T>*> tables = {&core::portable_kernels<T>()};
-    for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      hwy::SetSupportedTargetsForTest(target);
-      if (const auto* table = &simd::simd_kernels<T>(); std::ranges::count(tables, table) == 0) {
+    for (const core::Kernels<T>* table : simd::supported_kernels<T>()) {
+      if (std::ranges::count(tables, table) == 0) {
         tables.push_back(table);
       }
     }
-    hwy::SetSupportedTargetsForTest(0);
     return tables;
   }();
   return kTables;

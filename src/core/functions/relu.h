@@ -25,7 +25,7 @@ Line<T> relu_line_above(Interval<T> x, T slope) {
 /// CROWN's lines (Zhang et al. 2018): the chord above, and below it the one of 0 and x that leaves
 /// the smaller area.
 template <class T>
-Lines<T> relu_lines(Interval<T> x) {
+ONNXVERIFY_HOST_INLINE Lines<T> relu_lines(Interval<T> x) {
   if (x.upper <= 0) {
     return {{0, 0}, {0, 0}};
   }

@@ -51,6 +51,10 @@ class Combiner {
   /// Adds each member of `bits` in [first, last), with weights that follow one another.
   void add_all(const std::uint32_t* bits, std::uint32_t first, std::uint32_t last,
                std::uint32_t weights) {
+    if (!kOnDevice && pass_.kernels().list_terms != nullptr) {
+      add_by_words(bits, first, last, weights);
+      return;
+    }
     std::uint32_t count = count_;
     for_each_bit(bits, first, last, [&](std::uint32_t neuron) {
       terms_[count++] = {neuron, weights + (neuron - first)};
@@ -80,6 +84,22 @@ class Combiner {
   }
 
  private:
+  /// The same chunks as one by one, without a branch for each term.
+  void add_by_words(const std::uint32_t* bits, std::uint32_t first, std::uint32_t last,
+                    std::uint32_t weights) {
+    for (; first < last; first += kWordBits, weights += kWordBits) {
+      const std::uint32_t members = bits_from(bits, first, min(last - first, kWordBits));
+      count_ += pass_.kernels().list_terms(members, {first, weights}, terms_ + count_);
+      if (count_ >= chunk_) {
+        const std::uint32_t rest = count_ - chunk_;
+        count_ = chunk_;
+        flush();
+        __builtin_memcpy(terms_, terms_ + chunk_, kWordBits * sizeof(CombineTerm));
+        count_ = rest;
+      }
+    }
+  }
+
   /// Lists the live columns and makes them active. Returns whether the kernel must add to them.
   bool list_columns() {
     const std::uint32_t* live = pass_.forward().live(input_);

@@ -51,10 +51,10 @@ struct DotRounding {
         error(forward.execution_error(layer.rounding.terms + layer.rounding.roundings)),
         underflow(up(forward.underflow(layer) * forward.largest())) {}
 
-  [[nodiscard]] T mass(const Dot<T>& dot) const {
+  [[nodiscard]] T mass_of(const Dot<T>& dot) const {
     return up<3>((dot.mass + dot.hidden_mass) * (1 + own_error));
   }
-  [[nodiscard]] T slack(T of_mass) const { return up<2>(error * of_mass + underflow); }
+  [[nodiscard]] T slack(T mass) const { return up<2>(error * mass + underflow); }
 };
 
 template <class T>
@@ -102,7 +102,7 @@ struct ProductRules {
     Fault fault = Fault::None;
     for_each_dot(shape, [&](std::uint32_t j, std::uint32_t first, std::uint32_t second) {
       const Dot<T> dot(p, q, product, {first, second});
-      const T mass = rounding.mass(dot);
+      const T mass = rounding.mass_of(dot);
       fault = mass <= limit ? fault : Fault::Overflow;
       const T slack = rounding.slack(mass);
       Interval<T> y = dot.range.widened(up<2>(slack + own_error * mass));
@@ -122,10 +122,9 @@ struct ProductRules {
         remainder += max(p.upper[first + k] - p0, p0 - p.lower[first + k]) *
                      max(q.upper[at] - q0, q0 - q.lower[at]);
       }
-      // A centre rounded to float32 is within twice its interval's magnitude, hence the 4 and
-      // the 2.
-      const T gap =
-          up<8>(remainder * (1 + own_error) + slack + (4 * own_error + 2 * backward_error) * mass);
+      // A centre is at most a float32 rounding beyond its interval, which the 1.001 covers.
+      const T gap = up<8>(remainder * (1 + own_error) + slack +
+                          T(1.001) * (own_error + backward_error) * mass);
       kept.lower[j] = down(-center - gap);
       kept.upper[j] = up(-center + gap);
     });
@@ -174,8 +173,8 @@ T product_slack(const Forward<T>& forward, const Layer& layer, std::uint32_t j) 
   const auto& product = forward.plan().template parameters<ProductParameters>(layer);
   const DotRounding<T> rounding(forward, layer);
   return rounding.slack(
-      rounding.mass(Dot<T>(forward.input_bounds(layer, 0), forward.input_bounds(layer, 1), product,
-                           dot_start(product.shape, j))));
+      rounding.mass_of(Dot<T>(forward.input_bounds(layer, 0), forward.input_bounds(layer, 1),
+                              product, dot_start(product.shape, j))));
 }
 
 ONNXVERIFY_DEFINE_RULES(Product, ProductRules)

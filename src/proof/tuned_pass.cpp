@@ -1,4 +1,4 @@
-#include "search/tuned_pass.h"
+#include "proof/tuned_pass.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,7 +7,7 @@
 #include "core/padding.h"
 #include "core/primitives/primitives.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 using core::abs;
 using core::down;
@@ -205,4 +205,4 @@ void TunedPass<T>::substitute_restriction(const core::Layer& layer, const Placed
                                    core::Interval<T>);
 ONNXVERIFY_FOR_EACH_SCALAR(ONNXVERIFY_INSTANTIATE)
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

@@ -1,12 +1,12 @@
-#include "search/context.h"
+#include "proof/context.h"
 
 #include <algorithm>
 
 #include "plan/workspace.h"
-#include "search/team.h"
+#include "proof/team.h"
 #include "simd/simd_kernels.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 Context::Context(const plan::CompiledPlan& compiled, const Options& options)
     : compiled_(compiled), options_(options), threads_(thread_count(options.threads)) {}
@@ -56,4 +56,4 @@ double layer_work(core::Plan plan, const core::Layer& layer) {
   return layer.size * (terms + kElementwise);
 }
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

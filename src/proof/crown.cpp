@@ -1,10 +1,11 @@
-#include "search/crown.h"
+#include "proof/crown.h"
 
 #include <algorithm>
 
-#include "search/team.h"
+#include "proof/team.h"
+#include "search/knob.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 namespace {
 
 using core::End;
@@ -137,8 +138,8 @@ std::uint32_t Crown<T>::tile_for(const Layer& layer, std::span<const End> ends) 
   std::size_t widest = max_lanes_;
   if (const std::uint32_t channels = channels_of(forward_.plan(), layer); channels != 0) {
     const std::size_t per_position = ends.size() * channels / layer.size;
-    widest =
-        std::clamp<std::size_t>(2 * per_position / kNarrowTile * kNarrowTile, kNarrowTile, widest);
+    widest = std::clamp<std::size_t>(
+        std::size_t(KNOB(TILE, 2) * per_position) / kNarrowTile * kNarrowTile, kNarrowTile, widest);
   }
   // Equal tiles, as many as the threads can share evenly.
   const std::size_t tiles =
@@ -163,12 +164,13 @@ void Crown<T>::refine_ends(std::uint32_t index) {
 template <class T>
 void Crown<T>::refine(std::uint32_t index) {
   const Layer& layer = forward_.plan().layer(index);
-  ends_.clear();
+  ends_.resize(layer.size);
+  std::size_t unstable = 0;
   for (std::uint32_t neuron = 0; neuron < layer.size; ++neuron) {
-    if (core::is_unstable(forward_, layer, neuron)) {
-      ends_.push_back({neuron, 1});
-    }
+    ends_[unstable] = {neuron, 1};
+    unstable += core::is_unstable(forward_, layer, neuron) ? 1 : 0;
   }
+  ends_.resize(unstable);
   // Upper ends go first, to spare the lower ends of dead ReLUs, unless both fit the same few lanes.
   if (const std::size_t count = ends_.size();
       count > kNarrowTile || (count > kNarrowTile / 2 && threads() > 1)) {
@@ -253,4 +255,4 @@ std::vector<double> Crown<T>::bound_rows(std::span<const plan::ClaimRow<T>> rows
 template class Crown<float>;
 template class Crown<double>;
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

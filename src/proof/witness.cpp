@@ -1,11 +1,11 @@
-#include "search/witness.h"
+#include "proof/witness.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "search/crown.h"
+#include "proof/crown.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 namespace {
 
 /// A sum that rounds up, and stays exact as long as it can, so that ties are decided.
@@ -128,4 +128,4 @@ std::optional<Counterexample> confirm(const Context& context, const spec::Query&
   return point;
 }
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

@@ -8,9 +8,9 @@
 
 #include "plan/claims.h"
 #include "plan/workspace.h"
-#include "search/context.h"
+#include "proof/context.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 template <class T>
 class Crown {
@@ -81,4 +81,4 @@ class Crown {
   std::uint32_t fault_layer_ = 0;
 };
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <functional>
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 /// Calls `work(item, worker)` for each item below `count`, with `worker` below `threads`; the
 /// caller is worker 0. Helpers stay awake briefly between loops, so a loop of 20 microseconds can
@@ -16,4 +16,4 @@ void parallel_for(unsigned threads, std::size_t count,
 /// `wanted`, or the cores that this process may use if that is 0.
 unsigned thread_count(unsigned wanted);
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

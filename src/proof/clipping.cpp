@@ -1,11 +1,11 @@
-#include "search/clipping.h"
+#include "proof/clipping.h"
 
 #include <algorithm>
 #include <cmath>
 
 #include "search/knob.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 namespace {
 
 /// A lower bound of the plane over the box.
@@ -125,4 +125,4 @@ double clip(std::span<const Plane> planes, Box& box) {
   return margin;
 }
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "onnxverify/outcome.h"
-#include "search/context.h"
+#include "proof/context.h"
 #include "spec/query.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 /// The float32 points of a case's box or, along an axis that has none, the nearest float32.
 struct InwardBox {
@@ -24,4 +24,4 @@ struct InwardBox {
 std::optional<Counterexample> confirm(const Context& context, const spec::Query& query,
                                       const spec::Case& which, std::span<const float> input);
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

@@ -1,8 +1,8 @@
-#include "search/slots.h"
+#include "proof/slots.h"
 
 #include "core/primitives/primitives.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 namespace {
 
 using core::Fan;
@@ -101,4 +101,4 @@ T Slots<T>::initial_position(const Group& of, std::uint32_t slot) const {
 template class Slots<float>;
 template class Slots<double>;
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

@@ -5,11 +5,11 @@
 #include <memory>
 #include <vector>
 
-#include "search/clipping.h"
-#include "search/crown.h"
-#include "search/tuned_pass.h"
+#include "proof/clipping.h"
+#include "proof/crown.h"
+#include "proof/tuned_pass.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 template <class T>
 struct Cell {
@@ -62,4 +62,4 @@ class BoxStep {
   Box kept_;
 };
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

@@ -6,9 +6,9 @@
 #include <numeric>
 #include <vector>
 
-#include "search/crown.h"
+#include "proof/crown.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 class Ledger {
  public:
@@ -54,4 +54,4 @@ class Ledger {
   std::vector<bool> excluded_;
 };
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

@@ -10,7 +10,7 @@
 #include "onnxverify/options.h"
 #include "plan/planner.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 class Context {
  public:
@@ -66,4 +66,4 @@ double mean_width(const core::Forward<T>& forward, const core::Layer& layer,
   return total / count;
 }
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

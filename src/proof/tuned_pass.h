@@ -9,9 +9,9 @@
 
 #include "plan/claims.h"
 #include "plan/workspace.h"
-#include "search/slots.h"
+#include "proof/slots.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 /// A subproblem keeps the input of one neuron of an Activation layer within `range`. That is said
 /// of the value that the activation gets, real or executed.
@@ -121,4 +121,4 @@ class TunedPass {
   bool has_run_ = false;
 };
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

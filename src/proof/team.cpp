@@ -1,4 +1,4 @@
-#include "search/team.h"
+#include "proof/team.h"
 
 #include <sched.h>
 
@@ -9,7 +9,7 @@
 #include <memory>
 #include <thread>
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 namespace {
 
 /// What a thread shares with its helpers. They keep it alive, so nobody ever has to join them,
@@ -128,4 +128,4 @@ unsigned thread_count(unsigned wanted) {
   return std::max(1U, std::thread::hardware_concurrency());
 }
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

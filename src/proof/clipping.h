@@ -6,7 +6,7 @@
 
 #include "core/rounding.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 /// Over a box, (row - limit) is at least constant + the sum of slopes[i] * x[i].
 struct Plane {
@@ -26,4 +26,4 @@ inline double cut_level(double margin) {
 /// as it was, of the greatest plane; if that is above 0, nothing is left and `box` means nothing.
 double clip(std::span<const Plane> planes, Box& box);
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

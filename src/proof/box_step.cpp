@@ -1,9 +1,9 @@
-#include "search/box_step.h"
+#include "proof/box_step.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 template <class T>
 BoxStep<T>::BoxStep(const Context& context, const plan::Claims<T>& claims)
@@ -134,4 +134,4 @@ double BoxStep<T>::run(Cell<T>& cell) {
 template class BoxStep<float>;
 template class BoxStep<double>;
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

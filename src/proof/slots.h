@@ -6,7 +6,7 @@
 
 #include "core/forward.h"
 
-namespace onnxverify::search {
+namespace onnxverify::proof {
 
 template <class T>
 class Slots {
@@ -52,4 +52,4 @@ class Slots {
   std::uint32_t parameters_ = 0;
 };
 
-}  // namespace onnxverify::search
+}  // namespace onnxverify::proof

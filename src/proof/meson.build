@@ -1,0 +1,18 @@
+proof_dep = declare_dependency(
+  link_with: static_library(
+    'proof',
+    files(
+      'box_step.cpp',
+      'clipping.cpp',
+      'context.cpp',
+      'crown.cpp',
+      'slots.cpp',
+      'softmax_outputs.cpp',
+      'team.cpp',
+      'tuned_pass.cpp',
+      'witness.cpp',
+    ),
+    dependencies: [plan_dep, simd_dep, threads_dep],
+  ),
+  dependencies: [plan_dep, simd_dep, threads_dep],
+)

@@ -35,6 +35,12 @@ void tighten_softmax_outputs(Crown<T>& crown) {
     return;
   }
   const core::BoundArrays<T> weights = crown.forward().bounds(output);
+  // A LogSoftmax computed as x - L also has an error that grows with the scores themselves.
+  T unshared = 0;
+  for (std::uint32_t j = 0; softmax.logarithm != 0 && j < output.size; ++j) {
+    const T score = crown.forward().input_bounds(output)[j].magnitude();
+    unshared = std::max(unshared, core::up(crown.forward().execution_error(2) * score));
+  }
   const auto likeliest =
       std::max_element(weights.lower, weights.lower + softmax.width) - weights.lower;
   plan::OwnedForward<T> shifted(plan, crown.forward().kernels(), crown.forward().semantics());
@@ -54,7 +60,7 @@ void tighten_softmax_outputs(Crown<T>& crown) {
     if (std::ranges::all_of(ends, core::is_finite<double>) &&
         shifted.step(plan.output_index()) == core::Fault::None) {
       for (std::uint32_t j = 0; j < output.size; ++j) {
-        weights.set(j, intersect(shifted.bounds(output)[j], weights[j]));
+        weights.set(j, intersect(shifted.bounds(output)[j].widened(unshared), weights[j]));
       }
     }
   }

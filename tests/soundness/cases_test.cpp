@@ -19,7 +19,7 @@ void check(const Network& network) {
   Coverage coverage{};
   for (std::uint64_t seed = 0; seed < 6; ++seed) {
     Random random(seed);
-    const std::string failure = audit(network, random, 48, 16, coverage);
+    const std::string failure = audit(network, random, 36, 48, coverage);
     REQUIRE_MESSAGE(failure.empty(), failure);
   }
 }
@@ -47,7 +47,9 @@ TEST_CASE("a sum that cancels may be joined term by term with a longer one") {
   Network network(followed({1, -1}, 60, 1));
   const NodeId cancelling = network.dense(network.slice(0, 0, 2), {1, 1});
   const NodeId longer = network.dense(network.slice(0, 2, 60), followed({}, 60, 0x1p-24F));
-  SUBCASE("directly") { network.add(graph::Add{}, {cancelling, longer}, 1); }
+  SUBCASE("directly") {
+    network.add(graph::Add{}, {cancelling, longer}, 1);
+  }
   SUBCASE("through a movement") {
     network.add(graph::Add{}, {network.slice(cancelling, 0, 1), longer}, 1);
   }
@@ -153,7 +155,7 @@ TEST_CASE("so may a row's constant, layer after layer") {
 }
 
 TEST_CASE("so may the sum that ties a row of scores to its denominator") {
-  Network network(followed({}, 61, 1000));
+  Network network(followed({1000}, 60, 0));
   graph::Softmax softmax = softmax_of(61);
   softmax.logarithm = true;
   network.then(softmax);

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "search/clipping.h"
-#include "search/crown.h"
-#include "search/tuned_pass.h"
+#include "proof/clipping.h"
+#include "proof/crown.h"
+#include "proof/tuned_pass.h"
 #include "soundness/execution.h"
 #include "soundness/networks.h"
 
@@ -18,13 +18,13 @@ template <class T>
 T wild(Random& random) {
   return static_cast<T>(random.one_in(50)
                             ? random.pick({double{NAN}, HUGE_VAL, -HUGE_VAL, 1e30, 1e-40})
-                            : random.pick({0.0, 1.0, random.between(-1.5, 1.5)}));
+                            : random.pick({0.0, 1.0, -1.0, random.between(-1.5, 1.5)}));
 }
 
 /// Restricts some of the activations to ranges that hold, and often end at, what they got in a run.
 template <class T>
-void restrict_around(const std::vector<reference::Tensor>& run, const search::Crown<T>& crown,
-                     search::Lane<T>& lane, Random& random) {
+void restrict_around(const std::vector<reference::Tensor>& run, const proof::Crown<T>& crown,
+                     proof::Lane<T>& lane, Random& random) {
   const core::Plan plan = crown.forward().plan();
   for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
     const core::Layer& layer = plan.layer(index);
@@ -39,7 +39,7 @@ void restrict_around(const std::vector<reference::Tensor>& run, const search::Cr
       } else {
         range.upper = nearest >= x ? nearest : std::nextafter(nearest, range.upper);
       }
-      lane.restrictions.push_back(search::restrict(crown.forward(), index, j, range));
+      lane.restrictions.push_back(proof::restrict(crown.forward(), index, j, range));
       const double size = random.one_in(2) ? random.power(-10, 30) : 0;
       lane.restrictions.back().multiplier =
           random.one_in(20) ? wild<T>(random) : T(above ? size : -size);
@@ -54,17 +54,17 @@ std::uint32_t check_proposals(const Network& network, Random& random) {
   Options options;
   options.semantics = random.one_in(2) ? Semantics::Real : Semantics::Float32;
   options.arithmetic = random.one_in(2) ? Arithmetic::Ieee : Arithmetic::Native;
-  const search::Context context(compiled, options);
-  search::Crown<T> crown(context, 1);
+  const proof::Context context(compiled, options);
+  proof::Crown<T> crown(context, 1);
   std::ranges::copy(network.lower, crown.box().lower);
   std::ranges::copy(network.upper, crown.box().upper);
   if (!crown.propagate()) {
     return 0;
   }
-  search::Slots<T> slots(crown.forward());
+  proof::Slots<T> slots(crown.forward());
   slots.extend_to(context.plan().output_index());
-  search::TunedPass<T> pass(crown.pass(0), slots);
-  pass.begin(kLanes, search::TunedPass<T>::Ending::BeforeInput);
+  proof::TunedPass<T> pass(crown.pass(0), slots);
+  pass.begin(kLanes, proof::TunedPass<T>::Ending::BeforeInput);
   pass.reset_positions();
   std::vector<plan::ClaimRow<T>> rows(2 * kLanes);
   std::vector<Real> values(kLanes);
@@ -115,8 +115,9 @@ TEST_CASE_TEMPLATE("any slopes, weights and multipliers give a true bound", T, f
         random_network({random.pick({Magnitudes::Ordinary, Magnitudes::Uneven}), 3}, random);
     // With no layer below, no other slack hides a mistake.
     if (random.one_in(2)) {
-      network = Network(network.lower, network.upper);
-      network.slice(0, 0, 1);
+      const auto lower = static_cast<float>(random.sign() * random.power(-8, 8));
+      network = Network({lower, lower}, {lower + static_cast<float>(random.power(-8, 8)), lower});
+      network.slice(0, 0, random.from(1, 2));
     }
     if (!random.one_in(8)) {
       network.then(core::Activation{random.pick({core::Function::Relu, core::Function::Abs,
@@ -133,14 +134,14 @@ TEST_CASE("clipping keeps every point at which no plane is above zero") {
     INFO("seed ", seed);
     Random random(seed);
     std::vector<double> point(random.from(1, 4));
-    search::Box box;
+    proof::Box box;
     for (double& x : point) {
       x = random.between(-1, 1);
       box.push_back({x - random.pick({0.0, 0.7}), x + random.pick({0.0, 0.3})});
     }
     // Each plane passes just under 0 at the point.
     std::vector<std::vector<double>> slopes(random.from(1, 3));
-    std::vector<search::Plane> planes;
+    std::vector<proof::Plane> planes;
     for (std::vector<double>& of : slopes) {
       Real sum = 0;
       for (const double x : point) {
@@ -149,8 +150,8 @@ TEST_CASE("clipping keeps every point at which no plane is above zero") {
       }
       planes.push_back({of, std::nextafter(static_cast<double>(-sum), -HUGE_VAL)});
     }
-    const search::Box before = box;
-    REQUIRE(search::clip(planes, box) <= 0);
+    const proof::Box before = box;
+    REQUIRE(proof::clip(planes, box) <= 0);
     for (std::size_t i = 0; i < point.size(); ++i) {
       REQUIRE((box[i].lower <= point[i] && point[i] <= box[i].upper));
       shrunk += box[i].upper < before[i].upper ? 1 : 0;

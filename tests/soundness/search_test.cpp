@@ -224,6 +224,23 @@ Counts run_trials(std::uint64_t count, Draw draw) {
   return counts;
 }
 
+TEST_CASE("the bounds of a final Softmax hold when the scores share a large offset") {
+  for (std::uint64_t seed = 0; seed < seeds(40); ++seed) {
+    INFO("seed ", seed);
+    Random random(seed);
+    const auto offset = static_cast<float>(random.sign() * random.power(0, 24));
+    Network network({offset, offset});
+    graph::Softmax softmax;
+    softmax.width = 2;
+    softmax.logarithm = random.one_in(2);
+    network.then(softmax);
+    Trial trial(network, random);
+    for (const Method method : {Method::Crown, Method::AlphaCrown}) {
+      CHECK(trial.ask(method, 0).verdict != Verdict::Verified);
+    }
+  }
+}
+
 TEST_CASE("no method proves what an execution breaks, on networks that need splitting") {
   const Counts counts = run_trials(60, layered_network);
   CHECK(counts.violated > 0);

@@ -55,6 +55,10 @@ class Forward {
     }
   }
 
+  /// Promises that each Normalize layer of a Host Plan is given its Statistics before its step.
+  void provide_statistics(bool provide) { has_statistics_ = provide; }
+  [[nodiscard]] bool has_statistics() const { return !kOnDevice && has_statistics_; }
+
   [[nodiscard]] Plan plan() const { return plan_; }
   [[nodiscard]] const Kernels<T>& kernels() const { return *kernels_; }
   [[nodiscard]] Semantics semantics() const { return kOnDevice ? Semantics::Float32 : semantics_; }
@@ -96,6 +100,7 @@ class Forward {
   T largest_ = 1;
   Semantics semantics_;
   bool relaxes_ = false;
+  bool has_statistics_ = false;
 };
 
 /// Runs the network in float32, using the lower bounds' places for values: it reads the input from

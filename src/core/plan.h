@@ -156,8 +156,8 @@ struct ProductParameters {
   std::uint32_t averages;
   /// The most that the magnitudes of one sum's terms may total.
   float sum_limit;
-  /// What a shift folded through it adds to the magnitude of each factor.
-  float hidden_shift;
+  /// What a shift folded through it adds to the magnitude of the first factor, and of the second.
+  float hidden_shift[2];
 };
 
 struct MaskEntry {

@@ -3,6 +3,7 @@
 // A gate is one Linear on the input joined with the state, so its sum may be taken in any order.
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "import/algebra.h"
 #include "import/matrices.h"
@@ -140,7 +141,15 @@ class Cell {
     }
     const Value candidate = activate(builder_, sum, functions_[1]);
     const Value fresh = multiply(builder_, complement(builder_, update), candidate);
-    return add(builder_, fresh, multiply(builder_, update, hidden));
+    const Value next = add(builder_, fresh, multiply(builder_, update, hidden));
+    // A blend of a Tanh and the last state stays in [-1, 1], give or take 4e-6 a step for the
+    // errors of Sigmoid, Tanh and the blend. Intervals cannot see that, so a Clip that never acts
+    // says it.
+    const bool blends = functions_[0] == Function::Sigmoid && functions_[1] == Function::Tanh;
+    state_limit_ = (blends && is_all(hidden, 0) ? 1 : state_limit_) * 1.00001F;
+    return std::isfinite(state_limit_)
+               ? activate(builder_, next, Function::Clip, -state_limit_, state_limit_)
+               : next;
   }
 
   /// The gates are in the order input, output, forget, cell, and so are the three peepholes.
@@ -165,6 +174,8 @@ class Cell {
   std::int64_t direction_;
   std::vector<Function> functions_;
   bool linear_before_reset_;
+  /// For a GRU that starts from zeros: at least the magnitude of its state.
+  float state_limit_ = INFINITY;
   std::vector<Gate> gates_;
   std::array<Value, 3> peepholes_;
 };

@@ -276,7 +276,8 @@ class Pricer {
         kUnderflow * operations * gain * (1 + in.shift + step.affine.raw_shift), 0x1p-100));
     // Folded, a shift h leaves terms larger by h, and makes a constant that is summed and then
     // added.
-    prices_[i].hidden_shift = folds ? 3 * in.shift : 0;
+    prices_[i].hidden_shift = folds ? 3 * up_[step.inputs.front()].shift : 0;
+    prices_[i].second_hidden_shift = folds ? 3 * up_[step.inputs.back()].shift : 0;
     prices_[i].sum_limit = float_below(down_[i].far() / 2);
   }
 

@@ -16,6 +16,8 @@ struct Price {
   core::Rounding rounding{};
   /// The magnitude of the shifts before the layer that may be folded through it.
   double hidden_shift = 0;
+  /// For a Product, that is its first input's, and this its second's.
+  double second_hidden_shift = 0;
   /// For an Add: the terms of the sum that made its second input.
   std::uint32_t second_terms = 0;
   /// For a Linear layer: the terms that an Add after it may join to its sums.

@@ -175,8 +175,11 @@ class Encoder {
     const core::ProductShape& shape = step.as<graph::Product>().shape;
     const auto* first = std::get_if<graph::Softmax>(&steps_[step.inputs[0]].node->operation);
     const bool averages = first != nullptr && !first->logarithm && first->width == shape.depth;
-    return record(core::ProductParameters{shape, averages ? 1U : 0U, price.sum_limit,
-                                          float_above(price.hidden_shift)});
+    return record(core::ProductParameters{
+        shape,
+        averages ? 1U : 0U,
+        price.sum_limit,
+        {float_above(price.hidden_shift), float_above(price.second_hidden_shift)}});
   }
 
   std::uint32_t softmax(const graph::Softmax& from) {

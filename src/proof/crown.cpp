@@ -1,9 +1,10 @@
 #include "proof/crown.h"
 
 #include <algorithm>
+#include <array>
 
+#include "core/primitives/normalize.h"
 #include "proof/team.h"
-#include "search/knob.h"
 
 namespace onnxverify::proof {
 namespace {
@@ -72,10 +73,41 @@ unsigned Crown<T>::threads_for(std::uint32_t index, std::size_t rows) const {
 }
 
 template <class T>
+void Crown<T>::bound_statistics(const Layer& normalize) {
+  const std::uint32_t width =
+      forward_.plan().template parameters<core::NormalizeParameters>(normalize).width;
+  const std::uint32_t input = forward_.plan().input_index(normalize);
+  std::vector<plan::ClaimRow<T>> rows(4 * (normalize.size / width));
+  for (std::uint32_t first = 0, row = 0; first < normalize.size; first += width, row += 4) {
+    constexpr core::Interval<T> kUnknown = {-core::kInfinity<T>, core::kInfinity<T>};
+    core::statistics_of(forward_, normalize, first) = {kUnknown, kUnknown};
+    const core::NormalizedGroup<T> group(forward_, normalize, first);
+    for (std::uint32_t k = 0; k < width; ++k) {
+      const T weight = group.deviation_at_center(k).middle();
+      const std::array<T, 4> coefficients = {1, -1, weight, -weight};
+      for (std::uint32_t i = 0; i < 4; ++i) {
+        rows[row + i].terms.push_back({input, first + k, coefficients[i], 0});
+      }
+    }
+  }
+  const std::vector<double> ends = bound_rows(rows);
+  const auto between = [&](std::size_t row) {
+    return core::Interval<T>{static_cast<T>(ends[row]), static_cast<T>(-ends[row + 1])};
+  };
+  for (std::uint32_t first = 0, row = 0; first < normalize.size; first += width, row += 4) {
+    core::statistics_of(forward_, normalize, first) = {between(row), between(row + 2)};
+  }
+}
+
+template <class T>
 bool Crown<T>::run_layers(bool relaxes, const Tightener& tighten) {
   const core::Plan plan = forward_.plan();
   forward_.keep_relaxations(relaxes);
+  forward_.provide_statistics(relaxes);
   for (fault_layer_ = 0; fault_layer_ < plan.layer_count(); ++fault_layer_) {
+    if (relaxes && plan.layer(fault_layer_).primitive == core::Primitive::Normalize) {
+      bound_statistics(plan.layer(fault_layer_));
+    }
     fault_ = forward_.step(fault_layer_);
     if (fault_ != core::Fault::None) {
       return false;
@@ -138,8 +170,8 @@ std::uint32_t Crown<T>::tile_for(const Layer& layer, std::span<const End> ends) 
   std::size_t widest = max_lanes_;
   if (const std::uint32_t channels = channels_of(forward_.plan(), layer); channels != 0) {
     const std::size_t per_position = ends.size() * channels / layer.size;
-    widest = std::clamp<std::size_t>(
-        std::size_t(KNOB(TILE, 2) * per_position) / kNarrowTile * kNarrowTile, kNarrowTile, widest);
+    widest =
+        std::clamp<std::size_t>(8 * per_position / kNarrowTile * kNarrowTile, kNarrowTile, widest);
   }
   // Equal tiles, as many as the threads can share evenly.
   const std::size_t tiles =
@@ -202,14 +234,16 @@ core::Backward<T>& Crown<T>::run_rows(std::span<const plan::ClaimRow<T>* const> 
   core::Backward<T>& backward = pass(worker);
   backward.begin(static_cast<std::uint32_t>(rows.size()), stops_at_boxes);
   std::uint32_t lowest_inner = core::kNoElement;
+  std::uint32_t top = 0;
   bool on_input = false;
   for (const plan::ClaimRow<T>* row : rows) {
     for (const core::RowTerm<T>& term : row->terms) {
+      top = std::max(top, term.layer);
       on_input = on_input || term.layer == 0;
       lowest_inner = term.layer == 0 ? lowest_inner : std::min(lowest_inner, term.layer);
     }
   }
-  for (std::uint32_t index = forward_.plan().layer_count(); index-- > 0;) {
+  for (std::uint32_t index = top + 1; index-- > 0;) {
     for (std::uint32_t lane = 0;
          (index == 0 ? on_input : index >= lowest_inner) && lane < rows.size(); ++lane) {
       const auto& terms = rows[lane]->terms;

@@ -68,6 +68,7 @@ class Crown {
  private:
   bool run_layers(bool relaxes, const Tightener& tighten);
   void refine_ends(std::uint32_t index);
+  void bound_statistics(const core::Layer& normalize);
 
   const Context& context_;
   plan::OwnedForward<T> forward_;

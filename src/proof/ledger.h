@@ -42,6 +42,7 @@ class Ledger {
     return clauses;
   }
 
+  [[nodiscard]] bool is_excluded(std::uint32_t clause) const { return excluded_[clause]; }
   [[nodiscard]] bool is_proved() const {
     return std::ranges::find(excluded_, false) == excluded_.end();
   }

@@ -50,8 +50,9 @@ ONNXVERIFY_VECTORIZED void step_relus(const LaneNetwork& net, const Group& group
       const float a = arrays.seen[at];
       const float slope = arrays.positions[at];
       output[lane] = a < 0 ? chord.slope * x + chord.intercept : slope * x;
-      arrays.positions[at] = clamp(
-          slope + adam.step(core::max(a, 0.0F) * x, arrays.means[at], arrays.squares[at]), 0, 1);
+      arrays.positions[at] = clamp(slope + adam.step(core::max(a, 0.0F) * x, arrays.means[at],
+                                                     arrays.squares[at], a * chord.intercept),
+                                   0, 1);
     }
   }
 }

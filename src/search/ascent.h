@@ -7,6 +7,7 @@
 #include <array>
 #include <vector>
 
+#include "search/knob.h"
 #include "search/lanes.h"
 #include "search/names.h"
 
@@ -14,16 +15,17 @@ namespace onnxverify::search {
 
 /// Adam (Kingma and Ba 2015) for one step, with its bias corrections in `rate`.
 struct Adam {
-  static constexpr float kMomentum = 0.7F;
+  static constexpr float kMomentum = 0.4F;
   static constexpr float kMemory = 0.95F;
+  static constexpr float kDamping = 0.05F;
   float rate = 0;
   bool is_first = true;
 
-  /// The change to make.
-  float step(float gradient, float& mean, float& square) const {
+  /// The change to make. Gradients far below `scale` make smaller ones.
+  float step(float gradient, float& mean, float& square, float scale = 0) const {
     mean = (is_first ? 0 : kMomentum * mean) + (1 - kMomentum) * gradient;
     square = (is_first ? 0 : kMemory * square) + (1 - kMemory) * gradient * gradient;
-    return rate * mean / __builtin_sqrtf(square + 1e-30F);
+    return rate * mean / __builtin_sqrtf(square + kDamping * scale * scale + 1e-30F);
   }
 };
 

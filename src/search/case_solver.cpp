@@ -48,19 +48,20 @@ std::uint32_t widening_layer(const core::Forward<T>& forward) {
 }  // namespace
 
 CaseSolver::CaseSolver(Crown<float>& crown, const spec::Query& query, const spec::Case& which,
-                       Outcome& outcome)
+                       Outcome& outcome, CaseRecorder* recorder)
     : context_(crown.context()),
       crown_(crown),
       query_(query),
       which_(which),
       outcome_(outcome),
+      recorder_(recorder),
       claims_(plan::lower_claims<float>(context_.plan(), query, which, context_.semantics())),
       ledger_(which.clauses.size()),
       outputs_(outcome.lower.size(), {-INFINITY, INFINITY}) {}
 
 Tuner& CaseSolver::tuner() {
   if (!tuner_) {
-    tuner_ = std::make_unique<Tuner>(crown_);
+    tuner_ = std::make_unique<Tuner>(crown_, recorder_);
   }
   return *tuner_;
 }
@@ -68,6 +69,7 @@ Tuner& CaseSolver::tuner() {
 Goal& CaseSolver::goal() {
   if (!goal_) {
     goal_ = std::make_unique<Goal>(context_, query_, which_, claims_);
+    goal_->recorder = recorder_;
   }
   return *goal_;
 }
@@ -89,6 +91,9 @@ void CaseSolver::bound_with(Crown<T>& crown, const plan::Claims<T>& claims, bool
     return;
   }
   has_bounds_ = true;
+  if (recorder_ != nullptr) {
+    recorder_->add_round(crown.forward());
+  }
   if (!intervals && !outputs_.empty()) {
     crown.refine_outputs();
     proof::tighten_softmax_outputs(crown);
@@ -134,7 +139,11 @@ void CaseSolver::optimise_clauses(int steps) {
     for (int iteration = 0; iteration <= steps && !context_.must_stop(); ++iteration) {
       pass.run();
       for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
-        ledger_.note(lanes[first + lane].first, pass.bound(lane), pass.bound(lane) > 0);
+        const std::uint32_t clause = lanes[first + lane].first;
+        if (recorder_ != nullptr && pass.bound(lane) > 0 && !ledger_.is_excluded(clause)) {
+          recorder_->exclude(clause, claims_, pass, lane);
+        }
+        ledger_.note(clause, pass.bound(lane), pass.bound(lane) > 0);
       }
       if (iteration < steps) {
         ascent.step(schedule, iteration);
@@ -183,6 +192,10 @@ void CaseSolver::bound() {
     if (method == Method::Crown && has_bounds_) {
       tuner().adopt_bounds();
       optimise_clauses(static_cast<int>(KNOB(QSTEPS, 2)));
+      if (!outputs_.empty()) {
+        tuner().tighten_outputs(static_cast<int>(KNOB(QSTEPS, 2)));
+        note_outputs(crown_.forward());
+      }
     }
   }
   for (std::size_t j = 0; j < outputs_.size(); ++j) {
@@ -317,7 +330,9 @@ void CaseSolver::search(bool crown_is_fresh) {
   constexpr std::size_t kFewInputs = 10;
   if (!crown_is_fresh) {
     crown_.set_box(which_);
-    crown_.propagate();
+    if (crown_.propagate() && recorder_ != nullptr) {
+      recorder_->add_round(crown_.forward());
+    }
   }
   if (attacks_.empty()) {
     attack({}, 0);

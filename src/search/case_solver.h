@@ -16,7 +16,7 @@ class CaseSolver {
  public:
   /// Results go to `outcome`: output bounds are widened to hold this case's, and the rest is set.
   CaseSolver(Crown<float>& crown, const spec::Query& query, const spec::Case& which,
-             Outcome& outcome);
+             Outcome& outcome, CaseRecorder* recorder);
 
   /// The whole of a named method; of Method::Auto, intervals, CROWN and a brief attack.
   void bound();
@@ -63,6 +63,8 @@ class CaseSolver {
   const spec::Query& query_;
   const spec::Case& which_;
   Outcome& outcome_;
+  /// Null unless a certificate is wanted. It must hear of each pass over the whole box.
+  CaseRecorder* recorder_;
   plan::Claims<float> claims_;
   Ledger ledger_;
   std::vector<core::Interval<double>> outputs_;

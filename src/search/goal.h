@@ -32,6 +32,8 @@ class Goal {
   const spec::Case& which;
   const plan::Claims<float>& claims;
   const InwardBox box;
+  /// Null unless a certificate is wanted.
+  CaseRecorder* recorder = nullptr;
 
  private:
   std::mutex mutex_;

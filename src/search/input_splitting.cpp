@@ -106,6 +106,7 @@ class InputSplitting::Worker {
     const double margin = step_.run(node.cell);
     harvest.close(step_.dropped_margin());
     if (step_.crown().has_bounds() && node.cell.clauses.empty()) {
+      record_leaf(node);
       return;
     }
     node.stalls = margin > 0.97 * node.margin ? 0 : node.stalls + 1;
@@ -117,13 +118,23 @@ class InputSplitting::Worker {
       return;
     }
     const float middle = node.cell.box[*input].middle();
+    if (goal_.recorder != nullptr) {
+      node.place = goal_.recorder->split_input(node.place, *input, middle);
+    }
     harvest.open.push_back(node);
+    ++node.place;
     harvest.open.back().cell.box[*input].upper = middle;
     node.cell.box[*input].lower = middle;
     harvest.open.push_back(std::move(node));
   }
 
  private:
+  void record_leaf(const Node& node) const {
+    if (goal_.recorder != nullptr) {
+      goal_.recorder->close_input(node.place);
+    }
+  }
+
   /// A box that halving no longer helps: it holds a counterexample, or only double can prove it.
   void settle(const Node& node, Frontier<Node>::Harvest& harvest) {
     std::vector<float> center;
@@ -140,6 +151,8 @@ class InputSplitting::Worker {
     if (!precise.crown().has_bounds() || !cell.clauses.empty()) {
       harvest.stuck = true;
       goal_.offer(center);
+    } else {
+      record_leaf(node);
     }
   }
 
@@ -199,6 +212,9 @@ InputSplitting::InputSplitting(Goal& goal, std::span<const std::uint32_t> clause
     root.cell.box.push_back({lower[i], upper[i]});
   }
   frontier_.add(std::move(root));
+  if (goal.recorder != nullptr) {
+    goal.recorder->plant_inputs();
+  }
 }
 
 InputSplitting::~InputSplitting() = default;

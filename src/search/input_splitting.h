@@ -29,6 +29,8 @@ class InputSplitting {
     Cell<float> cell;
     /// Halvings in a row that brought the bound no nearer.
     std::uint32_t stalls = 0;
+    /// Its number in the recorder's tree.
+    std::uint32_t place = 0;
 
     [[nodiscard]] std::size_t bytes() const {
       return sizeof(Node) + 8 * cell.box.size() + 4 * cell.clauses.size() +

@@ -17,7 +17,7 @@ search_dep = declare_dependency(
       'verify.cpp',
     ),
     cpp_args: ['-fno-trapping-math', '-fopenmp-simd'],
-    dependencies: proof_dep,
+    dependencies: recorder_dep,
   ),
-  dependencies: proof_dep,
+  dependencies: recorder_dep,
 )

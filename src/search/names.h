@@ -1,6 +1,7 @@
 // Search is written in terms of the parts that decide.
 #pragma once
 
+#include "certificate/recorder.h"
 #include "proof/box_step.h"
 #include "proof/ledger.h"
 #include "proof/team.h"
@@ -8,6 +9,7 @@
 
 namespace onnxverify::search {
 
+using certificate::CaseRecorder;
 using proof::BoxStep;
 using proof::Cell;
 using proof::Context;

@@ -14,6 +14,7 @@ NeuronSplitting::NeuronSplitting(Goal& goal, Tuner& tuner, std::span<const std::
   for (const std::uint32_t clause : clauses) {
     Node root;
     root.clause = clause;
+    root.place = goal.recorder != nullptr ? goal.recorder->plant(clause) : root.place;
     const std::size_t rows = goal.claims.clauses[clause].size();
     root.weights.assign(rows, 1 / static_cast<float>(rows));
     frontier_.add(std::move(root));
@@ -51,6 +52,9 @@ void NeuronSplitting::optimise(Ascent& ascent, std::vector<Node>& nodes) const {
     pass.run();
     bool all_proved = true;
     for (std::uint32_t lane = 0; lane < nodes.size(); ++lane) {
+      if (goal_.recorder != nullptr && pass.bound(lane) > 0 && !(nodes[lane].margin > 0)) {
+        goal_.recorder->close(nodes[lane].place, pass, lane);
+      }
       nodes[lane].margin = std::max(nodes[lane].margin, pass.bound(lane));
       all_proved = all_proved && nodes[lane].margin > 0;
     }
@@ -108,9 +112,15 @@ void NeuronSplitting::branch(Ascent& ascent, std::vector<Node>& nodes, Harvest& 
       harvest.open.push_back(std::move(node));
       continue;
     }
-    for (std::size_t side = 0; side < 2; ++side) {
+    if (goal_.recorder != nullptr) {
+      node.place = goal_.recorder->split(node.place, branches[lane]->halves[0]);
+    }
+    for (std::size_t side = 0; side < 2; ++side, ++node.place.node) {
       const float margin = std::max(node.margin, branches[lane]->margins[side]);
       if (margin > 0) {
+        if (goal_.recorder != nullptr) {
+          goal_.recorder->close(node.place, pass, lane, &branches[lane]->halves[side]);
+        }
         harvest.close(margin);
         continue;
       }

@@ -31,6 +31,7 @@ class NeuronSplitting {
     std::uint32_t clause = 0;
     /// How often it has been bounded with no split to make.
     std::uint32_t retries = 0;
+    certificate::Place place;
     std::vector<float> weights;
     std::vector<Restriction<float>> restrictions;
     /// Its parent's, for a warm start. Null at the root.

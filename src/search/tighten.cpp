@@ -10,8 +10,8 @@ namespace onnxverify::search {
 
 using core::End;
 
-Tuner::Tuner(Crown<float>& crown)
-    : crown_(crown), slots_(crown.forward()), ascents_(crown.threads()) {}
+Tuner::Tuner(Crown<float>& crown, CaseRecorder* recorder)
+    : crown_(crown), recorder_(recorder), slots_(crown.forward()), ascents_(crown.threads()) {}
 
 Ascent& Tuner::ascent(unsigned worker) {
   if (!ascents_[worker]) {
@@ -35,6 +35,9 @@ bool Tuner::tighten(int steps, bool keeps_bounds) {
   });
   if (bounded) {
     slots_.extend_to(crown_.forward().plan().output_index());
+  }
+  if (bounded && recorder_ != nullptr) {
+    recorder_->add_round(crown_.forward(), keeps_bounds);
   }
   return bounded;
 }
@@ -77,8 +80,8 @@ void Tuner::tighten_ends(std::uint32_t index, int steps) {
 }
 
 void Tuner::tighten_tile(Ascent& with, std::uint32_t index, std::span<const End> ends, int steps) {
-  const Ascent::Schedule schedule = {steps, static_cast<float>(KNOB(TRATE, 0.4)),
-                                     static_cast<float>(std::pow(KNOB(TEND, 0.2), 1.0 / steps))};
+  const Ascent::Schedule schedule = {steps, static_cast<float>(KNOB(TRATE, 0.45)),
+                                     static_cast<float>(std::pow(KNOB(TEND, 0.3), 1.0 / steps))};
   const core::BoundArrays<float> bounds =
       crown_.forward().bounds(crown_.forward().plan().layer(index));
   TunedPass<float>& pass = with.pass();
@@ -87,14 +90,21 @@ void Tuner::tighten_tile(Ascent& with, std::uint32_t index, std::span<const End>
   for (std::uint32_t lane = 0; lane < ends.size(); ++lane) {
     pass.lane(lane).end = ends[lane];
   }
+  certificate::BestPositions best;
   for (int iteration = 0; iteration <= steps && !crown_.context().must_stop(); ++iteration) {
     pass.run();
     for (std::uint32_t lane = 0; lane < ends.size(); ++lane) {
       core::tighten_end(bounds, ends[lane], pass.bound(lane));
     }
+    if (recorder_ != nullptr) {
+      best.note(pass);
+    }
     if (iteration < steps) {
       with.step(schedule, iteration);
     }
+  }
+  if (recorder_ != nullptr) {
+    recorder_->add_tile(best, pass);
   }
 }
 

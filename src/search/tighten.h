@@ -13,7 +13,7 @@ namespace onnxverify::search {
 /// A Crown with the slots of its bounds, and an optimiser for each of its threads.
 class Tuner {
  public:
-  explicit Tuner(Crown<float>& crown);
+  explicit Tuner(Crown<float>& crown, CaseRecorder* recorder = nullptr);
 
   [[nodiscard]] Crown<float>& crown() const { return crown_; }
   [[nodiscard]] const Slots<float>& slots() const { return slots_; }
@@ -33,6 +33,7 @@ class Tuner {
   void tighten_tile(Ascent& with, std::uint32_t index, std::span<const core::End> ends, int steps);
 
   Crown<float>& crown_;
+  CaseRecorder* recorder_;
   Slots<float> slots_;
   std::vector<std::unique_ptr<Ascent>> ascents_;
   std::vector<core::End> ends_;

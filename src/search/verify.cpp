@@ -52,7 +52,8 @@ class Tally {
 
 }  // namespace
 
-Outcome verify(const plan::CompiledPlan& plan, const spec::Query& query, const Options& options) {
+Outcome verify(const plan::CompiledPlan& plan, const spec::Query& query, const Options& options,
+               certificate::Recorder* recorder) {
   const Context context(plan, options);
   Outcome outcome;
   if (getenv("WIDTHS"))
@@ -71,7 +72,9 @@ Outcome verify(const plan::CompiledPlan& plan, const spec::Query& query, const O
       tally.skip(context);
       break;
     }
-    auto solver = std::make_unique<CaseSolver>(crown, query, which, outcome);
+    auto solver = std::make_unique<CaseSolver>(
+        crown, query, which, outcome,
+        recorder != nullptr ? recorder->add_case(options.output_bounds) : nullptr);
     solver->bound();
     if (options.method == Method::Auto && query.has_property && !solver->is_proved() &&
         !solver->is_violated()) {
@@ -91,6 +94,9 @@ Outcome verify(const plan::CompiledPlan& plan, const spec::Query& query, const O
     solver.reset();
   }
   tally.finish(query.has_property);
+  if (recorder != nullptr && outcome.counterexample) {
+    recorder->set_counterexample(outcome.counterexample->input);
+  }
   return outcome;
 }
 

@@ -9,10 +9,15 @@
 #include "plan/planner.h"
 #include "spec/query.h"
 
+namespace onnxverify::certificate {
+class Recorder;
+}
+
 namespace onnxverify::search {
 
 /// `plan` has the Host layout. The timeout counts from this call. Safe to call from many threads.
-Outcome verify(const plan::CompiledPlan& plan, const spec::Query& query, const Options& options);
+Outcome verify(const plan::CompiledPlan& plan, const spec::Query& query, const Options& options,
+               certificate::Recorder* recorder = nullptr);
 
 /// The evaluator's float32 outputs for one input.
 std::vector<float> evaluate(const plan::CompiledPlan& plan, std::span<const float> input,

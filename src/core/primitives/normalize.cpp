@@ -185,9 +185,15 @@ NormalizedGroup<T>::NormalizedGroup(const Forward<T>& forward, const Layer& laye
   center_mean_ = center_mean_ * share_;
   mean_radius_ = up(mean_radius_ * share_.upper);
   step_square_ = up(step_square_ * share_.upper);
+  const Statistics<T>* known =
+      forward.has_statistics() ? &statistics_of(forward, layer, first) : nullptr;
+  known_mean_radius_ = mean_radius_;
+  if (known != nullptr && known->plain.finite()) {
+    known_mean_radius_ = min((known->plain * share_ - center_mean_).magnitude(), mean_radius_);
+  }
   // The squares of the outputs sum to at most n, and with centring the outputs sum to 0.
   ceiling_ = sqrt_bounds(T(centers_ ? width_ - 1 : width_)).upper;
-  find_variance(forward.plan().template parameters<NormalizeParameters>(layer).epsilon);
+  find_variance(forward.plan().template parameters<NormalizeParameters>(layer).epsilon, known);
   // With v this large, no square's underflow matters and no gain is above 2^30.
   if (variance_.lower >= T(0x1p-60) && variance_.finite()) {
     gain_ = inverse_root(variance_);
@@ -204,24 +210,38 @@ template <class T>
 T NormalizedGroup<T>::deviation_radius(std::uint32_t k) const {
   // x[k] is in the mean too, which takes its share off instead of adding it.
   const T radius = x_[k].radius_from(x_[k].middle());
-  return centers_ ? up(up(radius * up(1 - 2 * share_.lower)) + mean_radius_) : radius;
+  return centers_ ? up(min(up(radius * up(1 - 2 * share_.lower)) + mean_radius_,
+                           radius + known_mean_radius_))
+                  : radius;
 }
 
-/// Three bounds on v: by its expansion, by the triangle inequality, and term by term.
+/// Four bounds on v: by its expansion, by the part of d along d0 (Cauchy and Schwarz), by the
+/// triangle inequality, and term by term.
 template <class T>
-void NormalizedGroup<T>::find_variance(T epsilon) {
+void NormalizedGroup<T>::find_variance(T epsilon, const Statistics<T>* known) {
   using I = Interval<T>;
   I at_center = {0, 0};
   I termwise = {0, 0};
   T swing = 0;
+  // The sum of d0 * (x - c), from the known sum of about d0 * x.
+  I known_swing = known != nullptr ? known->weighted : I{-kInfinity<T>, kInfinity<T>};
   for (std::uint32_t k = 0; k < width_; ++k) {
     const I d0 = deviation_at_center(k);
     at_center = at_center + square(d0);
     termwise = termwise + square(deviation(k));
-    swing = up(swing + up(d0.magnitude() * x_[k].radius_from(x_[k].middle())));
+    const T radius = x_[k].radius_from(x_[k].middle());
+    swing = up(swing + up(d0.magnitude() * radius));
+    if (known != nullptr) {
+      known_swing = (known_swing - I::point(x_[k].middle()) * d0.middle())
+                        .widened(up(d0.radius_from(d0.middle()) * radius));
+    }
   }
   at_center = at_center * share_;
-  I variance = (at_center + I{0, step_square_}).widened(up(2 * swing * share_.upper));
+  const I mean_swing = intersect(known_swing, I{-swing, swing}) * share_;
+  I variance = at_center + I{0, step_square_} + mean_swing * T(2);
+  if (const T along = (at_center + mean_swing).lower; along > 0) {
+    variance.lower = max(down(down(along * along) / at_center.upper), variance.lower);
+  }
   const T nearest =
       down(sqrt_bounds(max(at_center.lower, T(0))).lower - sqrt_bounds(step_square_).upper);
   variance.lower = max(variance.lower, nearest > 0 ? down(nearest * nearest) : 0);
@@ -234,7 +254,7 @@ void NormalizedGroup<T>::find_variance(T epsilon) {
 /// is wrong by g(n + 2) * sqrt(v + mean^2), and x * g - mean * g rounds each part by itself.
 template <class T>
 void NormalizedGroup<T>::find_errors(const Forward<T>& forward, const Layer& layer) {
-  const T mean = center_mean_.widened(mean_radius_).magnitude();
+  const T mean = center_mean_.widened(known_mean_radius_).magnitude();
   const T ratio = up<3>(1 + mean * mean / variance_.lower);
   const std::uint32_t steps = layer.rounding.roundings;
   const T in_variance = up(forward.execution_error(3 * width_ + 12) * ratio);

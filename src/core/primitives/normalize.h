@@ -2,9 +2,25 @@
 // them.
 #pragma once
 
-#include "core/forward.h"
+#include "core/primitives/coupling.h"
 
 namespace onnxverify::core {
+
+/// Bounds on two sums over a group, for which a backward pass can do far better than the box: of x,
+/// and of x times the middle of NormalizedGroup::deviation_at_center.
+template <class T>
+struct Statistics {
+  Interval<T> plain;
+  Interval<T> weighted;
+};
+
+/// Where a Host Plan keeps them, for the group that begins at `first`.
+template <class T>
+Statistics<T>& statistics_of(const Forward<T>& forward, const Layer& layer, std::uint32_t first) {
+  const std::uint32_t width = forward.plan().template parameters<NormalizeParameters>(layer).width;
+  T* const all = forward.relaxation(layer) + coupled_size(layer.size, width);
+  return reinterpret_cast<Statistics<T>*>(all)[first / width];
+}
 
 /// With c the centre of the box, d = x - mean(x) and v = mean(d^2) + epsilon, the output is
 /// d / sqrt(v). Without centring, d is x.
@@ -36,7 +52,7 @@ class NormalizedGroup {
   }
 
  private:
-  void find_variance(T epsilon);
+  void find_variance(T epsilon, const Statistics<T>* known);
   void find_errors(const Forward<T>& forward, const Layer& layer);
 
   BoundArrays<T> x_;
@@ -45,7 +61,9 @@ class NormalizedGroup {
   bool defined_ = false;
   Interval<T> share_;
   Interval<T> center_mean_ = {0, 0};
+  /// The most that the mean moves over the box, and the same with what else is known.
   T mean_radius_ = 0;
+  T known_mean_radius_ = 0;
   T step_square_ = 0;
   T ceiling_ = 0;
   Interval<T> center_variance_ = {0, 0};

@@ -27,13 +27,14 @@ struct Dot {
     }
   }
 
-  void add(Interval<T> p, Interval<T> q, T hidden_shift) {
+  void add(Interval<T> p, Interval<T> q, const float (&hidden_shift)[2]) {
     const T corners[4] = {p.lower * q.lower, p.lower * q.upper, p.upper * q.lower,
                           p.upper * q.upper};
     range.lower += min(min(corners[0], corners[1]), min(corners[2], corners[3]));
     range.upper += max(max(corners[0], corners[1]), max(corners[2], corners[3]));
     mass += p.magnitude() * q.magnitude();
-    hidden_mass += hidden_shift * (p.magnitude() + q.magnitude() + hidden_shift);
+    hidden_mass +=
+        hidden_shift[0] * (q.magnitude() + hidden_shift[1]) + hidden_shift[1] * p.magnitude();
     visible = p.upper > 0 ? hull(visible, q) : visible;
   }
 };

@@ -1,10 +1,12 @@
 #include "api/problem.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <numeric>
 #include <utility>
 
+#include "analysis/soft_masks.h"
 #include "api/fixed_inputs.h"
 #include "api/loaded_region.h"
 #include "api/vnnlib_binding.h"
@@ -108,7 +110,13 @@ std::vector<std::uint32_t> Problem::central_classes(Arithmetic arithmetic) const
 }
 
 Outcome Problem::solve(const spec::Query& query, const Options& options) const {
-  Outcome outcome = search::verify(plan(), query, options);
+  const auto start = std::chrono::steady_clock::now();
+  const std::vector<std::string> warnings = analysis::soft_mask_warnings(plan(), query, options);
+  Options rest = options;
+  rest.timeout_seconds -=
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  Outcome outcome = search::verify(plan(), query, rest);
+  outcome.warnings.insert(outcome.warnings.end(), warnings.begin(), warnings.end());
   if (outcome.counterexample && vnnlib_ && !vnnlib_->input_places.empty()) {
     const std::vector<float> shared = std::exchange(outcome.counterexample->input, {});
     for (const std::uint32_t place : vnnlib_->input_places) {

@@ -8,6 +8,9 @@ std::vector<Command> all_commands() {
       eval_command(),      //
       inspect_command(),   //
       batch_command(),     //
+      radius_command(),    //
+      masks_command(),     //
+      budget_command(),    //
       export_command(),    //
       verify_command(),    //
       supports_command(),  //

@@ -86,6 +86,8 @@ class Model {
   [[nodiscard]] std::vector<float> evaluate(std::span<const float> input,
                                             Arithmetic arithmetic = Arithmetic::Native) const;
   [[nodiscard]] Inspection inspect() const;
+  /// The files of external data that were read, as canonical paths.
+  [[nodiscard]] std::vector<std::filesystem::path> external_files() const;
 
   /// For the library's own use.
   [[nodiscard]] const api::LoadedModel& loaded() const { return *loaded_; }
@@ -137,6 +139,8 @@ class Verifier {
   [[nodiscard]] Outcome verify(const Options& options = {}) const;
   /// Output bounds alone, whether or not the region has a property.
   [[nodiscard]] Outcome bounds(const Options& options = {}) const;
+  /// CROWN's width after each layer over the region's first box, beside what samples reach.
+  [[nodiscard]] std::vector<LayerWidth> layer_widths(const Options& options = {}) const;
 
   /// As the model names them, or as a VNN-LIB 2.0 query does.
   [[nodiscard]] std::vector<Tensor> inputs() const;

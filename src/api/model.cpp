@@ -76,6 +76,10 @@ std::vector<float> Model::evaluate(std::span<const float> input, Arithmetic arit
   return search::evaluate(network->plan, input, arithmetic);
 }
 
+std::vector<std::filesystem::path> Model::external_files() const {
+  return loaded_->onnx().external_files();
+}
+
 Inspection Model::inspect() const {
   import::Inspection found = loaded_->onnx().inspect();
   Inspection inspection{

@@ -3,6 +3,7 @@
 #include "api/problem.h"
 #include "api/tensors.h"
 #include "onnxverify/onnxverify.h"
+#include "search/verify.h"
 
 namespace onnxverify {
 namespace {
@@ -54,6 +55,10 @@ Outcome Verifier::bounds(const Options& options) const {
   Options with_bounds = options;
   with_bounds.output_bounds = true;
   return problem_->solve(boxes, with_bounds);
+}
+
+std::vector<LayerWidth> Verifier::layer_widths(const Options& options) const {
+  return search::layer_widths(problem_->plan(), *problem_->query(options.arithmetic), options);
 }
 
 std::vector<Tensor> Verifier::inputs() const {

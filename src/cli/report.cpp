@@ -17,22 +17,6 @@ namespace {
 /// Longer lists are cut in text. JSON has them whole.
 constexpr std::size_t kMostShown = 32;
 
-std::string headline(const Outcome& outcome) {
-  switch (outcome.verdict) {
-    case Verdict::Verified:
-      return "VERIFIED: the property holds everywhere in the region.\n";
-    case Verdict::Violated:
-      return "VIOLATED: an input in the region breaks the property.\n";
-    case Verdict::Unknown:
-      return fmt::format("UNKNOWN: {}.\n", printable(outcome.reason));
-    case Verdict::None:
-      break;
-  }
-  const std::string caveat =
-      outcome.reason.empty() ? "" : fmt::format(" Note: {}.", printable(outcome.reason));
-  return fmt::format("The region states no property, so these are bounds alone.{}\n", caveat);
-}
-
 std::string rest_text(std::size_t count) {
   return count > kMostShown ? fmt::format("... and {} more (see --json)", count - kMostShown) : "";
 }
@@ -131,6 +115,22 @@ Json run_json(const Run& run) {
       .number("load_seconds", run.load_seconds)
       .number("solve_seconds", run.solve_seconds);
   return json;
+}
+
+std::string headline(const Outcome& outcome) {
+  switch (outcome.verdict) {
+    case Verdict::Verified:
+      return "VERIFIED: the property holds everywhere in the region.\n";
+    case Verdict::Violated:
+      return "VIOLATED: an input in the region breaks the property.\n";
+    case Verdict::Unknown:
+      return fmt::format("UNKNOWN: {}.\n", printable(outcome.reason));
+    case Verdict::None:
+      break;
+  }
+  const std::string caveat =
+      outcome.reason.empty() ? "" : fmt::format(" Note: {}.", printable(outcome.reason));
+  return fmt::format("The region states no property, so these are bounds alone.{}\n", caveat);
 }
 
 std::string run_text(const Run& run) {

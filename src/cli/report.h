@@ -20,6 +20,8 @@ bool timed_out(const Outcome& outcome);
 
 Json error_json(std::string_view reason);
 Json run_json(const Run& run);
+/// The verdict as a line.
+std::string headline(const Outcome& outcome);
 std::string run_text(const Run& run);
 
 /// What a result under these semantics is true of, in words.

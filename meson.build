@@ -13,9 +13,23 @@ add_project_arguments('-ffp-contract=off', '-fno-math-errno', language: 'cpp')
 
 source_root = include_directories('src', 'include')
 
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'cpp')
+endif
+
+has_host = get_option('host').disable_auto_if(meson.is_subproject()).allowed()
 subdir('src')
-onnxverify_exe = executable('onnxverify', cli_main, dependencies: cli_dep)
-if get_option('tests').allowed()
+if not has_host
+  subdir_done()
+endif
+
+onnxverify_exe = executable('onnxverify', cli_main, dependencies: cli_dep, install: true, install_tag: 'bin')
+subdir('src/install')
+subdir('src/python')
+if get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
   subdir('tests')
   subdir('tools/exhaust')
+endif
+if is_variable('python_package')
+  subdir('tools/overhead')
 endif

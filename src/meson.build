@@ -1,7 +1,13 @@
+subdir('core')
+subdir('device')
+meson.override_dependency('onnxverify-core', device_dep)
+if not has_host
+  subdir_done()
+endif
+
 fmt_dep = dependency('fmt')
 threads_dep = dependency('threads')
 
-subdir('core')
 subdir('support')
 subdir('graph')
 subdir('spec')
@@ -12,7 +18,6 @@ subdir('proof')
 subdir('certificate')
 subdir('search')
 subdir('analysis')
-subdir('device')
 subdir('export')
 subdir('api')
 subdir('cli')

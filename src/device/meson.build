@@ -1,4 +1,4 @@
-# For tests: the host runs the device's own code. Firmware builds it from an export folder.
+# The device's own code, for tests and subprojects. Firmware builds it from an export folder.
 device_dep = declare_dependency(
   link_with: static_library(
     'onnxverify_device',

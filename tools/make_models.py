@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the small ONNX files in models/ and tests/api/models/. Needs numpy and onnx."""
+"""Writes the small ONNX files in models/ and under tests/. Needs numpy and onnx."""
 
 import argparse
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 
 TOKENS = 4
 FEATURES = 2
+IMAGE = [1, 2, 4, 4]
 
 
 def node(op_type: str, inputs: str, output: str, **attributes: int | list[int]) -> onnx.NodeProto:
@@ -69,7 +70,7 @@ def row_softmax(admits: ArrayLike) -> onnx.ModelProto:
     return model(nodes, {"open": admits, "fill": -np.inf}, shape, shape)
 
 
-def attention(admits: ArrayLike) -> onnx.ModelProto:
+def attention(admits: ArrayLike, penalty: float = np.inf) -> onnx.ModelProto:
     """One head of self-attention, in which the tokens are their own queries, keys and values."""
     nodes = [
         node("Transpose", "x", "keys", perm=[0, 2, 1]),
@@ -79,7 +80,83 @@ def attention(admits: ArrayLike) -> onnx.ModelProto:
         node("MatMul", "weights x", "y"),
     ]
     shape = [1, TOKENS, FEATURES]
-    return model(nodes, {"open": admits, "fill": -np.inf}, shape, shape)
+    return model(nodes, {"open": admits, "fill": -penalty}, shape, shape)
+
+
+class Blocks:
+    """Convolutional blocks with seeded weights, in which BN uses the example's own statistics."""
+
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: dict[str, ArrayLike] = {}
+        self.random = np.random.RandomState(0)
+
+    def add(self, op_type: str, inputs: str, output: str, **attributes: int | list[int]) -> str:
+        self.nodes.append(node(op_type, inputs, output, **attributes))
+        return output
+
+    def conv_bn(self, x: str, name: str, shape: tuple[int, int, int, int], group: int = 1) -> str:
+        """The weights keep the variance near that of the input."""
+        self.constants |= {
+            f"w{name}": self.random.standard_normal(shape) / np.sqrt(np.prod(shape[1:])),
+            f"gamma{name}": self.random.uniform(0.5, 1.0, shape[0]),
+            f"beta{name}": self.random.uniform(-0.2, 0.2, shape[0]),
+        }
+        v = self.add("Conv", f"{x} w{name}", f"conv{name}", pads=[shape[2] // 2] * 4, group=group)
+        return self.add("InstanceNormalization", f"{v} gamma{name} beta{name}", f"bn{name}")
+
+    def swish(self, x: str, name: str) -> str:
+        return self.add("Mul", f"{x} {self.add('Sigmoid', x, f'gate{name}')}", f"swish{name}")
+
+    def model(self) -> onnx.ModelProto:
+        return model(self.nodes, self.constants, IMAGE, IMAGE)
+
+
+def norm_relu() -> onnx.ModelProto:
+    blocks = Blocks()
+    blocks.add("Relu", blocks.conv_bn("x", "1", (2, 2, 3, 3)), "y")
+    return blocks.model()
+
+
+def identity_block() -> onnx.ModelProto:
+    blocks = Blocks()
+    hidden = blocks.add("Relu", blocks.conv_bn("x", "1", (2, 2, 3, 3)), "relu1")
+    branch = blocks.conv_bn(hidden, "2", (2, 2, 3, 3))
+    blocks.add("Relu", blocks.add("Add", f"{branch} x", "skip"), "y")
+    return blocks.model()
+
+
+def mbconv_block() -> onnx.ModelProto:
+    blocks = Blocks()
+    expanded = blocks.swish(blocks.conv_bn("x", "1", (4, 2, 1, 1)), "1")
+    filtered = blocks.swish(blocks.conv_bn(expanded, "2", (4, 1, 3, 3), group=4), "2")
+    blocks.add("Add", f"{blocks.conv_bn(filtered, '3', (2, 4, 1, 1))} x", "y")
+    return blocks.model()
+
+
+def transformer() -> onnx.ModelProto:
+    """One causal block that is small enough for CROWN on an emulated processor without floats."""
+    blocks = Blocks()
+    width = 4
+    row, column = np.indices((TOKENS, TOKENS))
+    blocks.constants |= {"open": column <= row, "fill": -np.inf, "gain": np.ones(width)}
+    blocks.constants["places"] = blocks.random.standard_normal((TOKENS, width))
+
+    def dense(x: str, name: str, inputs: int = width) -> str:
+        blocks.constants[f"w_{name}"] = blocks.random.standard_normal((inputs, width)) / 2
+        return blocks.add("MatMul", f"{x} w_{name}", name)
+
+    tokens = blocks.add("Add", f"{dense('x', 'embedded', FEATURES)} places", "tokens")
+    normed = blocks.add("LayerNormalization", f"{tokens} gain", "normed")
+    blocks.add("Transpose", dense(normed, "keys"), "columns", perm=[0, 2, 1])
+    blocks.add("MatMul", f"{dense(normed, 'queries')} columns", "scores")
+    blocks.add("Softmax", blocks.add("Where", "open scores fill", "masked"), "weights", axis=-1)
+    blocks.add("MatMul", f"weights {normed}", "attended")
+    hidden = blocks.swish(dense(blocks.add("Add", f"attended {tokens}", "skip"), "hidden"), "1")
+    dense(hidden, "y")
+    made = model(blocks.nodes, blocks.constants, [1, TOKENS, FEATURES], [1, TOKENS, width])
+    made.opset_import[0].version = 17
+    return made
 
 
 def examples() -> dict[str, onnx.ModelProto]:
@@ -98,6 +175,11 @@ def examples() -> dict[str, onnx.ModelProto]:
         # The future mask's last row admits nothing, and a softmax of nothing has no value.
         "future_mask": row_softmax((row < column)[:-1]),
         "causal_attention": attention(column <= row),
+        "leaky_attention": attention(column <= row + 1),
+        "soft_attention": attention(column <= row, penalty=1e4),
+        "norm_relu": norm_relu(),
+        "identity_block": identity_block(),
+        "mbconv_block": mbconv_block(),
     }
 
 
@@ -126,7 +208,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--root", type=Path, default=Path(__file__).resolve().parent.parent)
     root = parser.parse_args().root
-    for folder, made in (("models", examples()), ("tests/api/models", test_models())):
+    folders = {
+        "models": examples(),
+        "tests/api/models": test_models(),
+        "tests/device/models": {"transformer": transformer()},
+    }
+    for folder, made in folders.items():
         (root / folder).mkdir(parents=True, exist_ok=True)
         for name, each in made.items():
             onnx.checker.check_model(each, full_check=True)

@@ -2,8 +2,6 @@
 // and takes its terms in order. Helium always rounds to nearest and flushes subnormals to zero.
 #pragma once
 
-// NOLINTNEXTLINE: the header's own switch, which leaves out its overloaded short names.
-#define __ARM_MVE_PRESERVE_USER_NAMESPACE
 #include <arm_mve.h>
 
 #include "core/kernels/support.h"
@@ -13,28 +11,27 @@ namespace onnxverify::device::helium {
 inline constexpr std::uint32_t kWidth = 4;
 
 ONNXVERIFY_INLINE void store(float32x4_t sum, float* target, mve_pred16_t some, bool adds) {
-  __arm_vstrwq_p_f32(target, adds ? __arm_vaddq_f32(sum, __arm_vldrwq_z_f32(target, some)) : sum,
-                     some);
+  vstrwq_p_f32(target, adds ? vaddq_f32(sum, vldrwq_z_f32(target, some)) : sum, some);
 }
 
 /// `Vectors` whole vectors of outputs from `first` or, if that is 0, the part of one that is left.
 template <int Sums, int Vectors>
 ONNXVERIFY_INLINE void apply_block(const core::Apply<float>& job, std::uint32_t first) {
   constexpr int kHeld = Vectors == 0 ? 1 : Vectors;
-  const mve_pred16_t some = __arm_vctp32q(job.outputs - first);
+  const mve_pred16_t some = vctp32q(job.outputs - first);
   float32x4_t sums[Sums][kHeld];
   ONNXVERIFY_UNROLL for (int k = 0; k < Sums * kHeld; ++k) {
-    sums[k / kHeld][k % kHeld] = __arm_vdupq_n_f32(0);
+    sums[k / kHeld][k % kHeld] = vdupq_n_f32(0);
   }
   const float* const weights = job.weights + first;
   for (const auto *term = job.terms, *end = term + job.count; term != end; ++term) {
     const float factors[3] = {term->center, term->radius, term->magnitude};
     ONNXVERIFY_UNROLL for (int v = 0; v < kHeld; ++v) {
       const float* row = weights + term->weights + v * kWidth;
-      float32x4_t weight = Vectors == 0 ? __arm_vldrwq_z_f32(row, some) : __arm_vldrwq_f32(row);
+      float32x4_t weight = Vectors == 0 ? vldrwq_z_f32(row, some) : vldrwq_f32(row);
       ONNXVERIFY_UNROLL for (int s = 0; s < Sums; ++s) {
-        weight = s == 1 ? __arm_vabsq_f32(weight) : weight;
-        sums[s][v] = __arm_vfmaq_n_f32(sums[s][v], weight, factors[s]);
+        weight = s == 1 ? vabsq_f32(weight) : weight;
+        sums[s][v] = vfmaq_n_f32(sums[s][v], weight, factors[s]);
       }
     }
   }
@@ -72,19 +69,19 @@ inline void apply(const core::Apply<float>& job) {
 inline void combine(const core::Combine<float>& job) {
   constexpr std::uint32_t kColumns = 4;
   const std::uint32_t lanes = job.lanes;
-  const mve_pred16_t some = __arm_vctp32q(lanes);
+  const mve_pred16_t some = vctp32q(lanes);
   for (std::uint32_t first = 0; first < job.column_count; first += kColumns) {
     const std::uint32_t count = core::min(job.column_count - first, kColumns);
     const float* weights[kColumns];
     float32x4_t sums[kColumns];
     ONNXVERIFY_UNROLL for (std::uint32_t c = 0; c < kColumns; ++c) {
       weights[c] = job.weights + job.columns[c < count ? first + c : first] * job.weight_stride;
-      sums[c] = __arm_vdupq_n_f32(0);
+      sums[c] = vdupq_n_f32(0);
     }
     for (const core::CombineTerm *term = job.terms, *end = term + job.count; term != end; ++term) {
-      const float32x4_t rows = __arm_vldrwq_z_f32(job.source + term->neuron * lanes, some);
+      const float32x4_t rows = vldrwq_z_f32(job.source + term->neuron * lanes, some);
       ONNXVERIFY_UNROLL for (std::uint32_t c = 0; c < kColumns; ++c) {
-        sums[c] = __arm_vfmaq_n_f32(sums[c], rows, weights[c][term->weights]);
+        sums[c] = vfmaq_n_f32(sums[c], rows, weights[c][term->weights]);
       }
     }
     ONNXVERIFY_UNROLL for (std::uint32_t c = 0; c < kColumns; ++c) {

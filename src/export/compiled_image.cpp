@@ -11,7 +11,7 @@
 #include "device/validate_plan.h"
 #include "onnxverify/error.h"
 #include "plan/claims.h"
-#include "search/context.h"
+#include "proof/context.h"
 
 namespace onnxverify::exporter {
 namespace {
@@ -116,7 +116,7 @@ void append_work(Words& words, device::Image& image, core::Plan plan) {
   image.work_at = static_cast<std::uint32_t>(words.size());
   double work = 0;
   for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
-    work += search::layer_work(plan, plan.layer(index));
+    work += proof::layer_work(plan, plan.layer(index));
     if (work >= ONNXVERIFY_UNLIMITED) {
       throw Error("the model is too large for a device: it takes over 2^32 multiplications");
     }

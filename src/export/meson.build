@@ -3,7 +3,7 @@ embedded_source = custom_target(
   depfile: 'embedded.d',
   command: [find_program('python3'), files('embed.py'), '@OUTPUT@', '@DEPFILE@'],
 )
-export_deps = [device_dep, search_dep, spec_dep]
+export_deps = [device_dep, proof_dep, spec_dep]
 export_dep = declare_dependency(
   link_with: static_library(
     'export',

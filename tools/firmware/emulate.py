@@ -44,6 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--split-depth", metavar="N", help="as for export")
     parser.add_argument("--budget", type=budget, default=10**9, help="work (default: 10^9)")
     parser.add_argument("--optimization", default="s", choices=["s", "2"], help="-Os or -O2")
+    parser.add_argument("--no-lto", action="store_true", help="link without -flto")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="build in this new folder")
     return parser.parse_args()
 
@@ -85,7 +86,10 @@ def emulate(arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
     options = [f"{name}={value}" for name, value in given.items() if value is not None]
     firmware = Firmware(folder, arguments.cpu)
     exported = firmware.export(arguments.onnxverify, arguments.model, arguments.region, *options)
-    firmware.build([HERE / "measure.c"], f"-Doptimization={arguments.optimization}")
+    lto = "false" if arguments.no_lto else "true"
+    firmware.build(
+        [HERE / "measure.c"], f"-Doptimization={arguments.optimization}", f"-Db_lto={lto}"
+    )
     return measure(firmware, exported, arguments.budget)
 
 
@@ -95,7 +99,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as scratch:
             result = emulate(arguments, arguments.keep or Path(scratch) / "firmware")
     except (StepFailed, OSError) as error:
-        reason = str(error).removeprefix("error: ")
+        reason = str(error)
         print(f"error: {reason}", file=sys.stderr)
         result = {"verdict": "error", "reason": reason}
     print(json.dumps(result))

@@ -20,7 +20,7 @@ def run(*command: str | Path, given: bytes = b"") -> bytes:
     done = subprocess.run(command, input=given, capture_output=True, check=False)
     if done.returncode != 0:
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
-        raise StepFailed(said or f"{command[0]} ended with status {done.returncode}")
+        raise StepFailed(f"{Path(command[0]).name} ended with status {done.returncode}: {said}")
     return done.stdout
 
 
@@ -54,7 +54,7 @@ class Firmware:
         flags = [f"--cross-file={HERE / 'cross' / name}.ini" for name in crosses]
         flags += [f"-Dprograms={','.join(names)}", *options]
         run("meson", "setup", *flags, self.folder / "build", self.folder)
-        run("ninja", "-C", self.folder / "build")
+        run("ninja", "--quiet", "-C", self.folder / "build")
 
     def image(self, name: str) -> Path:
         return self.folder / "build" / f"{name}.elf"

@@ -63,7 +63,7 @@ def pushed_bytes(body: list[tuple[str, str]]) -> int:
 
 def kernel_addresses(image: Path) -> set[int]:
     """The entries of the table of kernels, through which all indirect calls go."""
-    line = re.search(r"^(\w+) (\w+) . .*kernels\(\)::kTable$", tool("nm", "-CS", image), re.M)
+    line = re.search(r"^(\w+) (\w+) . .*kernels\(\)::kTable.*$", tool("nm", "-CS", image), re.M)
     if line is None:
         raise StepFailed(f"{image} has no table of kernels")
     first, size = int(line[1], 16), int(line[2], 16)

@@ -3,7 +3,14 @@ project(
   'firmware',
   'c',
   'cpp',
-  default_options: ['c_std=c99', 'optimization=s', 'debug=true', 'warning_level=2', 'b_staticpic=false'],
+  default_options: [
+    'c_std=c99',
+    'cpp_std=c++20',
+    'optimization=s',
+    'debug=true',
+    'warning_level=2',
+    'b_staticpic=false',
+  ],
 )
 
 onnxverify_dep = subproject('onnxverify').get_variable('onnxverify_dep')
@@ -37,6 +44,9 @@ foreach program : get_option('programs')
     import('fs').stem(program) + '.elf',
     program,
     'board.c',
+    # So that a program pays for whole calls, with a Plan that the compiler cannot see.
+    c_args: '-fno-lto',
+    cpp_args: ['-fno-exceptions', '-I' + meson.current_source_dir() / 'subprojects/onnxverify/src'],
     dependencies: onnxverify_dep,
     link_args: bare + [meson.get_external_property('memory'), '-T', meson.current_source_dir() / 'cortex_m.ld'] + libraries,
   )

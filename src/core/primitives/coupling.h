@@ -7,8 +7,8 @@
 
 namespace onnxverify::core {
 
-constexpr std::uint64_t coupled_size(std::uint64_t size, std::uint32_t width) {
-  return 8 * size + 8 * (size / width);
+constexpr std::uint64_t coupled_size(std::uint32_t size, std::uint32_t width) {
+  return 8 * (std::uint64_t{size} + size / width);
 }
 
 /// One group's part of what such a layer keeps.

@@ -1,6 +1,8 @@
 /* All that the core asks of a C library, for a compiler that has none. */
 #include <stddef.h>
 
+#if !__STDC_HOSTED__
+
 void* memset(void* target, int value, size_t count) {
   for (volatile unsigned char* byte = target; count > 0; --count) {
     *byte++ = (unsigned char)value;
@@ -15,3 +17,5 @@ void* memcpy(void* target, const void* source, size_t count) {
   }
   return target;
 }
+
+#endif

@@ -14,9 +14,9 @@ project(
 )
 
 onnxverify_dep = subproject('onnxverify').get_variable('onnxverify_dep')
-bare = ['-nostdlib', '-Wl,--gc-sections', '-Wl,--no-warn-rwx-segments']
+bare = ['-nostartfiles', '-Wl,--gc-sections', '-Wl,--no-warn-rwx-segments']
 has_board = host_machine.cpu_family() == 'arm'
-libraries = has_board ? ['-lc', '-lgcc'] : ['-lgcc']
+libraries = has_board ? [] : ['-lgcc']
 
 # Not programs: what these calls alone bring into an image, for its size and its stack.
 roots = {
@@ -33,8 +33,9 @@ foreach name, calls : roots
   endforeach
   executable(
     name + '.elf',
-    has_board ? [] : 'memory.c',
+    'memory.c',  # Even empty it helps: with archives alone, ld finds no memset after LTO.
     dependencies: onnxverify_dep,
+    link_language: 'c',
     link_args: bare + kept + libraries,
   )
 endforeach
@@ -48,6 +49,7 @@ foreach program : get_option('programs')
     c_args: '-fno-lto',
     cpp_args: ['-fno-exceptions', '-I' + meson.current_source_dir() / 'subprojects/onnxverify/src'],
     dependencies: onnxverify_dep,
-    link_args: bare + [meson.get_external_property('memory'), '-T', meson.current_source_dir() / 'cortex_m.ld'] + libraries,
+    link_language: 'c',
+    link_args: bare + [meson.get_external_property('memory'), '-T', meson.current_source_dir() / 'cortex_m.ld'],
   )
 endforeach

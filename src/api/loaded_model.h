@@ -5,11 +5,13 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "api/graph_edits.h"
+#include "certificate/links.h"
 #include "graph/graph.h"
 #include "import/import.h"
 #include "plan/planner.h"
@@ -33,18 +35,24 @@ struct Variant {
 
 class LoadedModel {
  public:
-  LoadedModel(import::Model onnx, std::string name)
-      : onnx_(std::move(onnx)), name_(std::move(name)) {}
+  LoadedModel(import::Model onnx, std::string name,
+              std::optional<certificate::Digest> digest_of_bytes = std::nullopt)
+      : onnx_(std::move(onnx)), name_(std::move(name)), digest_of_bytes_(digest_of_bytes) {}
 
   [[nodiscard]] const import::Model& onnx() const { return onnx_; }
   /// Its path, or the name given with its bytes.
   [[nodiscard]] const std::string& name() const { return name_; }
+  /// Only if it came as bytes, which are not kept. A file is hashed when a certificate needs it.
+  [[nodiscard]] const std::optional<certificate::Digest>& digest_of_bytes() const {
+    return digest_of_bytes_;
+  }
   /// Compiles the variant, unless it is among the last few asked for.
   [[nodiscard]] std::shared_ptr<const Network> network(Variant variant) const;
 
  private:
   import::Model onnx_;
   std::string name_;
+  std::optional<certificate::Digest> digest_of_bytes_;
   mutable std::mutex mutex_;
   /// The most recently used first.
   mutable std::list<std::pair<Variant, std::shared_ptr<const Network>>> compiled_;

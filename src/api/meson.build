@@ -1,8 +1,9 @@
-api_deps = [analysis_dep, export_dep, import_dep, search_dep, spec_dep, threads_dep]
+api_deps = [analysis_dep, certificate_dep, export_dep, import_dep, search_dep, spec_dep, threads_dep]
 api_dep = declare_dependency(
   link_with: static_library(
     'api',
     'analyses.cpp',
+    'certificates.cpp',
     'fixed_inputs.cpp',
     'graph_edits.cpp',
     'loaded_model.cpp',

@@ -59,8 +59,9 @@ Model Model::from_file(const std::filesystem::path& path) {
 }
 
 Model Model::from_bytes(std::string bytes, std::string name) {
+  const certificate::Digest digest = certificate::digest_of(bytes);
   import::Model onnx = import::Model::from_bytes(std::move(bytes), name);
-  return Model(std::make_shared<api::LoadedModel>(std::move(onnx), std::move(name)));
+  return Model(std::make_shared<api::LoadedModel>(std::move(onnx), std::move(name), digest));
 }
 
 std::vector<Tensor> Model::inputs() const {

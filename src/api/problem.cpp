@@ -49,7 +49,7 @@ spec::Region read_for(const LoadedModel& model, const LoadedRegion& loaded) {
 }  // namespace
 
 Problem::Problem(const Networks& models, const Region& region)
-    : source_(region.loaded().source), vnnlib_(region.loaded().vnnlib) {
+    : models_(models), source_(region.loaded().source), vnnlib_(region.loaded().vnnlib) {
   if (vnnlib_) {
     network_ = bind_vnnlib(models, *vnnlib_, *source_);
     return;
@@ -109,21 +109,28 @@ std::vector<std::uint32_t> Problem::central_classes(Arithmetic arithmetic) const
   return classes;
 }
 
-Outcome Problem::solve(const spec::Query& query, const Options& options) const {
+Outcome Problem::solve(const spec::Query& query, const Options& options,
+                       certificate::Recorder* recorder) const {
   const auto start = std::chrono::steady_clock::now();
   const std::vector<std::string> warnings = analysis::soft_mask_warnings(plan(), query, options);
   Options rest = options;
   rest.timeout_seconds -=
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  Outcome outcome = search::verify(plan(), query, rest);
+  Outcome outcome = search::verify(plan(), query, rest, recorder);
   outcome.warnings.insert(outcome.warnings.end(), warnings.begin(), warnings.end());
-  if (outcome.counterexample && vnnlib_ && !vnnlib_->input_places.empty()) {
-    const std::vector<float> shared = std::exchange(outcome.counterexample->input, {});
-    for (const std::uint32_t place : vnnlib_->input_places) {
-      outcome.counterexample->input.push_back(shared[place]);
-    }
+  if (outcome.counterexample) {
+    declare_inputs(*outcome.counterexample);
   }
   return outcome;
+}
+
+void Problem::declare_inputs(Counterexample& found) const {
+  if (vnnlib_ && !vnnlib_->input_places.empty()) {
+    const std::vector<float> shared = std::exchange(found.input, {});
+    for (const std::uint32_t place : vnnlib_->input_places) {
+      found.input.push_back(shared[place]);
+    }
+  }
 }
 
 }  // namespace onnxverify::api

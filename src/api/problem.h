@@ -14,6 +14,10 @@
 #include "spec/region.h"
 #include "spec/vnnlib.h"
 
+namespace onnxverify::certificate {
+class Recorder;
+}
+
 namespace onnxverify::api {
 
 /// It never changes, and copies share their parts.
@@ -22,6 +26,7 @@ class Problem {
   Problem(const Networks& models, const Region& region);
   Problem(const Model& model, const Region& region) : Problem(Networks{{"", model}}, region) {}
 
+  [[nodiscard]] const Networks& models() const { return models_; }
   [[nodiscard]] const graph::Graph& graph() const { return network_->graph; }
   /// In the Host layout.
   [[nodiscard]] const plan::CompiledPlan& plan() const { return network_->plan; }
@@ -48,12 +53,16 @@ class Problem {
 
   /// Searches on plan(). A counterexample comes back with every input that the user declared, also
   /// where the Graph has one for several that are asserted equal.
-  [[nodiscard]] Outcome solve(const spec::Query& query, const Options& options) const;
+  [[nodiscard]] Outcome solve(const spec::Query& query, const Options& options,
+                              certificate::Recorder* recorder = nullptr) const;
+  /// Takes a counterexample from the Graph's inputs to those that the user declared.
+  void declare_inputs(Counterexample& found) const;
 
  private:
   void bind_region(spec::Region region);
   [[nodiscard]] std::vector<std::uint32_t> central_classes(Arithmetic arithmetic) const;
 
+  Networks models_;
   std::optional<Model> model_;
   std::shared_ptr<const spec::Source> source_;
   std::shared_ptr<const spec::Vnnlib> vnnlib_;

@@ -9,3 +9,19 @@ recorder_dep = declare_dependency(
   ),
   dependencies: proof_dep,
 )
+
+# The file and its checker. They link nothing of search, and tests/certificate shows it.
+certificate_deps = [recorder_dep, fmt_dep, dependency('nettle')]
+certificate_dep = declare_dependency(
+  link_with: static_library(
+    'certificate',
+    'checker.cpp',
+    'flaws.cpp',
+    'format.cpp',
+    'input_replay.cpp',
+    'links.cpp',
+    'round_replay.cpp',
+    dependencies: certificate_deps,
+  ),
+  dependencies: certificate_deps,
+)

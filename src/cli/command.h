@@ -79,6 +79,7 @@ Command batch_command();
 Command radius_command();
 Command masks_command();
 Command budget_command();
+Command check_command();
 Command export_command();
 Command verify_command();
 Command supports_command();

@@ -11,6 +11,7 @@ std::vector<Command> all_commands() {
       radius_command(),    //
       masks_command(),     //
       budget_command(),    //
+      check_command(),     //
       export_command(),    //
       verify_command(),    //
       supports_command(),  //

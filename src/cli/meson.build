@@ -4,6 +4,7 @@ cli_dep = declare_dependency(
     'arguments.cpp',
     'batch_command.cpp',
     'budget_command.cpp',
+    'check_command.cpp',
     'commands.cpp',
     'compete_command.cpp',
     'console.cpp',

@@ -88,6 +88,14 @@ Json error_json(std::string_view reason) {
   return json;
 }
 
+Json counterexample_json(const Counterexample& found) {
+  Json json;
+  json.floats("input", found.input)
+      .floats("output", found.output)
+      .flag("every_execution", found.every_execution);
+  return json;
+}
+
 Json run_json(const Run& run) {
   const Outcome& outcome = run.outcome;
   Json json;
@@ -100,10 +108,7 @@ Json run_json(const Run& run) {
   }
   json.bound("margin", outcome.margin.value_or(-HUGE_VAL), Toward::Down);
   if (const std::optional<Counterexample>& found = outcome.counterexample) {
-    json.object("counterexample", Json()
-                                      .floats("input", found->input)
-                                      .floats("output", found->output)
-                                      .flag("every_execution", found->every_execution));
+    json.object("counterexample", counterexample_json(*found));
   }
   json.text("method", outcome.method).count("subproblems", outcome.subproblems);
   if (run.verifier) {

@@ -19,6 +19,7 @@ Exit exit_status(Verdict verdict);
 bool timed_out(const Outcome& outcome);
 
 Json error_json(std::string_view reason);
+Json counterexample_json(const Counterexample& found);
 Json run_json(const Run& run);
 /// The verdict as a line.
 std::string headline(const Outcome& outcome);

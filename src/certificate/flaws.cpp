@@ -1,0 +1,184 @@
+#include "certificate/flaws.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <stdexcept>
+
+namespace onnxverify::certificate {
+namespace {
+
+struct Flaw : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+template <class... Values>
+void require(bool holds, fmt::format_string<const Values&...> otherwise, const Values&... values) {
+  if (!holds) {
+    throw Flaw(fmt::format(otherwise, values...));
+  }
+}
+
+/// Calls `inspect` on each item, and puts its name and number before any flaw.
+template <class Item, class Inspect>
+void inspect_each(std::string_view name, const std::vector<Item>& items, Inspect inspect) {
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    try {
+      inspect(items[i]);
+    } catch (const Flaw& flaw) {
+      throw Flaw(fmt::format("{} {}: {}", name, i, flaw.what()));
+    }
+  }
+}
+
+bool rises(const std::vector<std::uint32_t>& items, std::size_t end) {
+  return std::ranges::adjacent_find(items, std::greater_equal()) == items.end() &&
+         (items.empty() || items.back() < end);
+}
+
+void inspect_size(std::string_view name, float size) {
+  require(std::isfinite(size), "a {} is not a finite number", name);
+  require(size >= 0, "a {} is negative: {}", name, size);
+}
+
+/// Each split's halves share its point, so by induction the nodes that are not split cover the
+/// root. Every one of those must be a leaf.
+void inspect_cover(const std::vector<Split>& splits, const std::vector<std::uint32_t>& leaves) {
+  std::vector<std::uint32_t> depths = {0};
+  std::vector<bool> used(2 * splits.size() + 1);
+  const auto use = [&](std::uint32_t node) {
+    require(node < depths.size(), "node {} is used before any split has made it", node);
+    require(!used[node], "node {} is used twice", node);
+    used[node] = true;
+  };
+  for (const Split& split : splits) {
+    use(split.node);
+    require(std::isfinite(split.point), "a split's point is not a finite number");
+    const std::uint32_t depth = depths[split.node] + 1;
+    require(depth <= kMostDepth, "it is deeper than the limit of {} splits", kMostDepth);
+    depths.insert(depths.end(), 2, depth);
+  }
+  std::ranges::for_each(leaves, use);
+  const auto missing = std::find(used.begin(), used.end(), false);
+  require(missing == used.end(), "the leaves do not cover the region: node {} has no leaf",
+          missing - used.begin());
+}
+
+class Inspector {
+ public:
+  Inspector(core::Plan plan, const spec::Case& which) : plan_(plan), which_(which) {}
+
+  void inspect_round(const Round& round) {
+    require(round.flags <= (Round::kRelaxes | Round::kKeeps | Round::kOutputs), "unknown flags");
+    require(round.has(Round::kRelaxes) ||
+                (round.flags == 0 && round.tiles.empty() && round.trees.empty()),
+            "intervals alone allow no slopes or splits");
+    lowest_.clear();
+    last_layer_ = 0;
+    inspect_each("slot group", round.slots, [this](const SlotGroup& each) { add_slots(each); });
+    inspect_positions(round.positions, lowest_, 1);
+    inspect_each("tile", round.tiles, [this](const Tile& each) { inspect_tile(each); });
+    inspect_each("tree", round.trees, [this](const NeuronTree& each) { inspect_tree(each); });
+  }
+
+  void inspect_inputs(const InputTree& tree) const {
+    for (const Split& split : tree.splits) {
+      require(split.layer == 0 && split.neuron < plan_.layer(0).size,
+              "a split of the box names no input");
+    }
+    if (!tree.splits.empty() || !tree.leaves.empty()) {
+      inspect_cover(tree.splits, tree.leaves);
+    }
+  }
+
+ private:
+  [[nodiscard]] const core::Layer& activation(std::uint32_t index) const {
+    require(
+        index < plan_.layer_count() && plan_.layer(index).primitive == core::Primitive::Activation,
+        "layer {} is not an activation", index);
+    return plan_.layer(index);
+  }
+
+  void add_slots(const SlotGroup& group) {
+    const core::Layer& layer = activation(group.layer);
+    const bool is_relu = plan_.parameters<core::Activation>(layer).function == core::Function::Relu;
+    require(group.layer > last_layer_, "the layers are out of order");
+    require(group.parameters_each == (is_relu ? 1 : 2), "its parameters do not suit its function");
+    require(rises(group.neurons, layer.size), "its neurons are out of order or out of range");
+    last_layer_ = group.layer;
+    lowest_.insert(lowest_.end(), group.neurons.size() * group.parameters_each, is_relu ? 0 : -1);
+  }
+
+  /// `lanes` positions for each of the parameters whose lowest values are given.
+  static void inspect_positions(const Positions& positions, const std::vector<float>& lowest,
+                                std::size_t lanes) {
+    const std::optional<std::vector<float>> values = positions.unpack(lowest.size() * lanes);
+    if (!values) {
+      throw Flaw("the number of slopes is wrong");
+    }
+    for (std::size_t parameter = 0; parameter < lowest.size(); ++parameter) {
+      for (const float value : std::span(*values).subspan(parameter * lanes, lanes)) {
+        require(lowest[parameter] <= value && value <= 1,
+                "a slope is out of range: {} is not in [{}, 1]", value, lowest[parameter]);
+      }
+    }
+  }
+
+  void inspect_tile(const Tile& tile) const {
+    require(tile.layer < plan_.layer_count(), "there is no layer {}", tile.layer);
+    require(!tile.ends.empty() && std::ranges::max(tile.ends) / 2 < plan_.layer(tile.layer).size,
+            "its ends are missing or out of range");
+    require(rises(tile.parameters, lowest_.size()),
+            "its parameters are out of order or out of range");
+    std::vector<float> lowest(tile.parameters.size());
+    std::ranges::transform(tile.parameters, lowest.begin(),
+                           [this](std::uint32_t parameter) { return lowest_[parameter]; });
+    inspect_positions(tile.positions, lowest, tile.ends.size());
+  }
+
+  void inspect_tree(const NeuronTree& tree) const {
+    require(tree.clause < which_.clauses.size(), "there is no clause {}", tree.clause);
+    inspect_each("split", tree.splits, [this](const Split& split) {
+      require(split.neuron < activation(split.layer).size, "there is no neuron {}", split.neuron);
+    });
+    std::vector<std::uint32_t> nodes(tree.leaves.size());
+    std::ranges::transform(tree.leaves, nodes.begin(), &Leaf::node);
+    inspect_cover(tree.splits, nodes);
+    inspect_each("leaf", tree.leaves, [&](const Leaf& leaf) {
+      require(leaf.weights.size() == which_.clauses[tree.clause].size(),
+              "the number of weights is wrong");
+      for (const float weight : leaf.weights) {
+        inspect_size("weight", weight);
+      }
+      for (const Multiplier& multiplier : leaf.multipliers) {
+        require(multiplier.upper <= 1, "a multiplier names no end of a range");
+        inspect_size("multiplier", multiplier.size);
+      }
+      inspect_positions(leaf.positions, lowest_, 1);
+    });
+  }
+
+  core::Plan plan_;
+  const spec::Case& which_;
+  /// The lowest position of each of the round's parameters.
+  std::vector<float> lowest_;
+  std::uint32_t last_layer_ = 0;
+};
+
+}  // namespace
+
+std::optional<std::string> find_flaw(core::Plan plan, const spec::Case& which,
+                                     const CaseProof& proof) {
+  Inspector inspector(plan, which);
+  try {
+    inspect_each("round", proof.rounds, [&](const Round& each) { inspector.inspect_round(each); });
+    inspector.inspect_inputs(proof.inputs);
+  } catch (const Flaw& flaw) {
+    return flaw.what();
+  }
+  return std::nullopt;
+}
+
+}  // namespace onnxverify::certificate

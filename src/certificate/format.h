@@ -1,0 +1,28 @@
+// A certificate as bytes. docs/certificates.md gives the layout.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "certificate/links.h"
+#include "certificate/record.h"
+
+namespace onnxverify::certificate {
+
+inline constexpr std::uint32_t kVersion = 1;
+
+struct Contents {
+  Links links;
+  /// What the solver computed with. It chose the class of a `stable` claim, and ran the
+  /// counterexample.
+  Arithmetic arithmetic = Arithmetic::Native;
+  Evidence evidence;
+};
+
+/// Throws Error past kMostBytes.
+std::string encode(const Contents& contents);
+/// Throws Error, with `name` for the file, unless the bytes have the layout of a certificate.
+/// Whether its numbers make sense is for `find_flaw` to say.
+Contents decode(std::string_view bytes, const std::string& name);
+
+}  // namespace onnxverify::certificate

@@ -325,7 +325,7 @@ Budget find_budget(const graph::Graph& graph, const plan::CompiledPlan& compiled
       return no_bound(context.interrupted() ? "interrupted" : "out of time");
     }
     if (!bound_values(crown, which)) {
-      return no_bound((for_values.must_stop() ? "out of time, and with the bounds so far " : "") +
+      return no_bound((for_values.must_stop() ? "out of time; " : "") +
                       context.describe(crown.fault(), crown.fault_layer()));
     }
     was_hurried = for_values.must_stop();

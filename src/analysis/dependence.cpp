@@ -216,7 +216,8 @@ std::vector<Dependence::Hop> Dependence::path_to(std::uint32_t element, Position
 
 /// Tensors have no positions of their own, and causal layers also mix early with late, on behalf
 /// of the late position. So blame the first mixing that shows itself to be wrong: a query that sees
-/// a key to its right, or a node after which nothing depends on just the positions up to this one.
+/// a key to its right, or a node none of whose elements stops at the first position, or at this
+/// one.
 NodeId Dependence::entry(std::uint32_t element, Position position) const {
   const std::vector<Hop> path = path_to(element, position);
   const auto looks_ahead = [&](const Hop& hop) {
@@ -224,10 +225,13 @@ NodeId Dependence::entry(std::uint32_t element, Position position) const {
     return softmax != nullptr &&
            hop.source_element % softmax->width > hop.element / softmax->width % softmax->queries;
   };
+  const auto lacks = [&](const Hop& hop, Position latest) {
+    return std::ranges::find(latest_[hop.node], latest) == latest_[hop.node].end();
+  };
   NodeId last_mixing = 0;
   NodeId last_move = graph_.output;
   for (const Hop& hop : path) {
-    if (hop.mixes && (looks_ahead(hop) || std::ranges::count(latest_[hop.node], position) == 0)) {
+    if (hop.mixes && (looks_ahead(hop) || lacks(hop, 0) || lacks(hop, position))) {
       return hop.node;
     }
     last_mixing = hop.mixes ? hop.node : last_mixing;

@@ -12,7 +12,7 @@
 namespace onnxverify::analysis {
 namespace {
 
-constexpr std::size_t kMostSteps = 200'000;
+constexpr std::size_t kMostSteps = 30'000;
 /// After the first leak, to find a larger one, which replays in more runtimes.
 constexpr std::size_t kFurtherSteps = 500;
 /// For each position, before the walk starts afresh.

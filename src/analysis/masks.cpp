@@ -246,7 +246,7 @@ class MaskCheck {
   /// Why there is no proof.
   [[nodiscard]] std::string doubt(const Dependence& dependence) const {
     if (!bounds_.fault.empty()) {
-      return bounds_.fault + ", and a NaN crosses any mask";
+      return "values are not shown to stay finite, and a NaN crosses any mask: " + bounds_.fault;
     }
     const std::uint32_t j = suspects_.outputs.front();
     const Position position = suspects_.output_positions[j];

@@ -66,8 +66,9 @@ struct Bracket {
   }
 
   [[nodiscard]] bool is_closed() const {
-    return found.refuted == 0.0 ||
-           (found.proved && !between(*found.proved, found.refuted.value_or(INFINITY)));
+    const bool is_narrow =
+        found.proved && !between(*found.proved, found.refuted.value_or(INFINITY));
+    return found.refuted == 0.0 || (is_narrow && found.verdict() != Verdict::Unknown);
   }
 };
 
@@ -116,7 +117,8 @@ class RadiusSearch {
     const double deadline = seconds_left() - seconds;
     Outcome outcome = attempt_(center, multiple, options);
     Bracket& bracket = brackets_[center];
-    if (outcome.verdict == Verdict::Unknown && (seconds_left() <= deadline || is_interrupted())) {
+    if (outcome.verdict == Verdict::Unknown &&
+        (seconds_left() <= std::max(deadline, 0.0) || outcome.reason.starts_with("out of time"))) {
       bracket.wants_time = true;
     }
     bracket.record(multiple, std::move(outcome));

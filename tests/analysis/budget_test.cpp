@@ -1,0 +1,198 @@
+#include "analysis/budget.h"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/networks.h"
+#include "api/problem.h"
+#include "api/samples.h"
+#include "soundness/execution.h"
+
+namespace onnxverify::analysis {
+namespace {
+
+using soundness::Magnitudes;
+using soundness::Network;
+using soundness::Random;
+using Values = reference::Tensor;
+
+Budget budget_of(const Network& network) {
+  Options options;
+  options.threads = 1;
+  const plan::CompiledPlan compiled(network.graph, plan::Layout::Host);
+  return find_budget(network.graph, compiled, box_of(network).cases, options);
+}
+
+Values executed(const graph::Graph& graph, const Values& input, std::uint32_t run, Random& random) {
+  const soundness::Style style = {.adversary = run % 3 != 0, .folds = run % 2 != 0};
+  return soundness::execute(graph, input, style, random)[graph.output];
+}
+
+/// The largest part of its budget that an output uses. NaN counts as all of it, and more.
+double used_part(const Budget& found, const Values& one, const Values& other) {
+  long double most = 0;
+  for (std::size_t j = 0; j < one.size(); ++j) {
+    const long double error = std::abs(one[j] - other[j]);
+    most = std::max(most, error <= found.error[j] ? (error > 0 ? error / found.error[j] : 0) : 2);
+  }
+  return static_cast<double>(most);
+}
+
+/// A real point of the box that rounds to `input`.
+Values unrounded(const Network& network, Values input, Random& random) {
+  for (std::size_t i = 0; i < input.size(); ++i) {
+    const long double moved = input[i] * (1 + random.sign() * 0x1p-26L);
+    input[i] = std::clamp<long double>(moved, network.lower[i], network.upper[i]);
+  }
+  return input;
+}
+
+void check_random_networks(const soundness::Recipe& recipe, std::uint64_t count) {
+  std::set<std::string> primitives;
+  for (std::uint64_t seed = 0; seed < soundness::seeds(count); ++seed) {
+    Random random(seed);
+    const Network network = soundness::random_network(recipe, random);
+    const Budget found = budget_of(network);
+    double used = 0;
+    for (std::uint32_t run = 0; run < 12 && found.reason.empty(); ++run) {
+      const Values input = network.sample(random);
+      used = std::max(used,
+                      used_part(found, executed(network.graph, input, run, random),
+                                reference::run(network.graph, unrounded(network, input, random))));
+    }
+    CHECK_MESSAGE(used <= 1, "seed ", seed, "\n", network.describe());
+    for (const LayerBudget& layer : found.layers) {
+      primitives.insert(layer.primitive);
+    }
+  }
+  CHECK(primitives == std::set<std::string>{"Activation", "Add", "ArgMax", "Constant", "Conv",
+                                            "Dense", "Input", "Max", "Normalize", "Product",
+                                            "ScaleShift", "Softmax", "Sum"});
+}
+
+TEST_CASE("every execution of a random network is within its budget") {
+  check_random_networks({Magnitudes::Ordinary, 8}, 1000);
+  check_random_networks({Magnitudes::Uneven, 5}, 1000);
+  check_random_networks({Magnitudes::Extreme, 4}, 1500);
+}
+
+/// The same network behind x + c, where the real and the executed c are any two within `radius`.
+Network behind_noise(const Network& network, float radius) {
+  Network noisy(network.lower, network.upper);
+  const std::size_t size = network.lower.size();
+  const graph::NodeId noise =
+      noisy.add(graph::Constant{std::vector(size, 0.0F), std::vector(size, radius)}, {}, size);
+  const graph::NodeId offset = noisy.add(graph::Add{}, {0, noise}, size);
+  for (graph::NodeId id = 1; id <= network.last(); ++id) {
+    graph::Node node = network.graph.nodes[id];
+    for (graph::NodeId& input : node.inputs) {
+      input += offset;
+    }
+    noisy.add(node.operation, node.inputs, node.size);
+  }
+  return noisy;
+}
+
+// A large inherited error dwarfs each layer's rounding, so this tests the Jacobians alone.
+TEST_CASE("an inherited error is within the budget, however large it is") {
+  std::uint64_t close_calls = 0;
+  const std::uint64_t count = soundness::seeds(2000);
+  for (std::uint64_t seed = 0; seed < count; ++seed) {
+    Random random(seed);
+    const Network network = soundness::random_network({Magnitudes::Ordinary, 3}, random);
+    const float radius = random.pick({0x1p-12F, 0x1p-7F, 0x1p-3F});
+    const Budget found = budget_of(behind_noise(network, radius));
+    double used = 0;
+    for (std::uint32_t run = 0; run < 24 && found.reason.empty(); ++run) {
+      Values real = network.sample(random);
+      Values input = real;
+      for (std::size_t i = 0; i < real.size(); ++i) {
+        const float step = static_cast<float>(random.sign()) * radius;
+        input[i] = static_cast<float>(input[i]) + step;
+        real[i] -= step;
+      }
+      used = std::max(used, used_part(found, executed(network.graph, input, 0, random),
+                                      reference::run(network.graph, real)));
+    }
+    CHECK_MESSAGE(used <= 1, "seed ", seed, "\n", network.describe());
+    close_calls += used > 0.5 ? 1 : 0;
+  }
+  CHECK(close_calls > count / 3);
+}
+
+TEST_CASE("errors that cancel in the Jacobian are not multiplied layer by layer") {
+  // Forty turns by 45 degrees: absolute weights would multiply the first error by a million.
+  constexpr float kHalfRoot = 0.70710678F;
+  Network network({1, 1}, {1, 1});
+  for (int turn = 0; turn < 40; ++turn) {
+    network.dense(network.last(), {kHalfRoot, kHalfRoot, -kHalfRoot, kHalfRoot});
+  }
+  CHECK(std::ranges::max(budget_of(network).error) < 1e-4);
+}
+
+const LayerBudget& layer_of(const Budget& found, const std::string& primitive) {
+  const auto layer = std::ranges::find(found.layers, primitive, &LayerBudget::primitive);
+  REQUIRE(layer != found.layers.end());
+  return *layer;
+}
+
+TEST_CASE("relu(BN(v)) reports its rounding apart from a shift far under the closed form") {
+  const Verifier verifier(testing::example("norm_relu"), testing::example_region("image"));
+  const Budget found = budget(verifier);
+  const LayerBudget& norm = layer_of(found, "Normalize");
+  const LayerBudget& relu = layer_of(found, "Activation");
+  // With abs(gamma) <= 1 and abs(v) <= A, the closed form is at least this, its value at A = 1.
+  const double epsilon = 1e-5;
+  const double e1 = layer_of(found, "Conv").error;
+  const double closed_form = 2 * e1 / std::sqrt(epsilon) + 8 * e1 / std::pow(epsilon, 1.5);
+  CHECK(norm.rounding > 0);
+  CHECK(norm.input_shift > e1 / 2);
+  CHECK(norm.error <= 1.001 * (norm.rounding + norm.input_shift));
+  CHECK(1000 * relu.error < closed_form);
+  CHECK(relu.rounding < 1e-30);
+  CHECK(relu.error <= 1.001 * layer_of(found, "ScaleShift").error);
+}
+
+TEST_CASE("without a floor on the variance there is no budget, and the answer says why") {
+  const Verifier verifier(testing::example("norm_relu"),
+                          Region::from_text("lower -100\nupper 100"));
+  const Budget found = budget(verifier);
+  CHECK(found.reason.find("`bn1`: no floor on the variance") != std::string::npos);
+  CHECK(found.error == std::vector<double>(32, INFINITY));
+}
+
+TEST_CASE("the budget composes through a residual block and an MBConv block") {
+  for (const char* name : {"identity_block", "mbconv_block"}) {
+    CAPTURE(name);
+    const Verifier verifier(testing::example(name), testing::example_region("image"));
+    const Budget found = budget(verifier);
+    const api::Problem& problem = verifier.problem();
+    const std::vector<float> center = problem.region()->central_point(problem.region()->cases()[0]);
+    const Values input(center.begin(), center.end());
+    Random random(0);
+    for (std::uint32_t run = 0; run < 12; ++run) {
+      CHECK(used_part(found, executed(problem.graph(), input, run, random),
+                      reference::run(problem.graph(), input)) <= 1);
+    }
+    CHECK(std::ranges::max(found.error) < 1e-3 * found.largest_output);
+    double shares = 0;
+    for (const LayerBudget& layer : found.layers) {
+      shares += layer.rounding_share + layer.slope_share;
+    }
+    CHECK(shares == doctest::Approx(1));
+  }
+}
+
+TEST_CASE("without time the budget is looser, and says so") {
+  const Verifier verifier(testing::example("identity_block"), testing::example_region("image"));
+  Options hurried;
+  hurried.timeout_seconds = 0;
+  const Budget loose = budget(verifier, hurried);
+  CHECK(loose.warnings.size() == 1);
+  CHECK(std::ranges::max(loose.error) > std::ranges::max(budget(verifier).error));
+}
+
+}  // namespace
+}  // namespace onnxverify::analysis

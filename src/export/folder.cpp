@@ -38,7 +38,7 @@ std::string source_list(fmt::format_string<std::string_view&> format) {
   std::string text = fmt::format(format, path);
   for (const EmbeddedFile& file : embedded_files()) {
     if (path = file.path; path.ends_with(".cpp")) {
-      text += "\n" + fmt::format(format, path);
+      text.append("\n").append(fmt::format(format, path));
     }
   }
   return text;

@@ -12,7 +12,8 @@ meson.override_dependency(
   declare_dependency(link_with: onnxverify_lib, include_directories: '../../include'),
 )
 import('pkgconfig').generate(
-  libraries: onnxverify_lib,
+  # Naming the target would make users of the shared library install the headers of all that it uses.
+  libraries: get_option('default_library') == 'shared' ? '-L${libdir} -lonnxverify'.split() : onnxverify_lib,
   name: 'onnxverify',
   description: 'Prove properties of ONNX models. Needs C++20',
 )

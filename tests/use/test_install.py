@@ -33,7 +33,7 @@ class Installed(unittest.TestCase):
 
     def test_a_program_finds_the_library_by_pkg_config(self):
         build, libraries = self.folder / "library", self.installed("onnxverify.pc").parent
-        found = {"PKG_CONFIG_PATH": libraries, "PKG_CONFIG_SYSROOT_DIR": self.tree}
+        found = {"PKG_CONFIG_LIBDIR": libraries, "PKG_CONFIG_SYSROOT_DIR": self.tree}
         run("meson", "setup", build, ROOT / "examples/library", **found)
         run("ninja", "-C", build)
         self.assertEqual(run(build / "wine", WINE[0], LD_LIBRARY_PATH=libraries.parent), "proved\n")

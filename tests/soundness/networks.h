@@ -53,5 +53,7 @@ struct Recipe {
 };
 
 Network random_network(const Recipe& recipe, Random& random);
+/// Layers of weights and activations, over a box wide enough to need splitting.
+Network layered_network(Random& random);
 
 }  // namespace onnxverify::soundness

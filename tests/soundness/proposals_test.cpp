@@ -48,6 +48,20 @@ void restrict_around(const std::vector<reference::Tensor>& run, const proof::Cro
 }
 
 template <class T>
+bool lies_inside(const std::vector<reference::Tensor>& run, const proof::Crown<T>& crown) {
+  const core::Plan plan = crown.forward().plan();
+  bool inside = true;
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    const reference::Tensor& values = run[crown.context().compiled().node(index)];
+    for (std::uint32_t j = 0; j < values.size(); ++j) {
+      const core::Interval<T> bound = crown.forward().bounds(plan.layer(index))[j];
+      inside = inside && bound.lower <= values[j] && values[j] <= bound.upper;
+    }
+  }
+  return inside;
+}
+
+template <class T>
 std::uint32_t check_proposals(const Network& network, Random& random) {
   constexpr std::uint32_t kLanes = 8;
   const plan::CompiledPlan compiled(network.graph, core::Layout::Host);
@@ -74,6 +88,7 @@ std::uint32_t check_proposals(const Network& network, Random& random) {
     const auto run = options.semantics == Semantics::Real
                          ? reference::run_nodes(network.graph, input)
                          : execute(network.graph, input, {true, random.one_in(2)}, random);
+    CHECK(lies_inside(run, crown));
     for (plan::ClaimRow<T>& row : std::span(rows).subspan(2 * lane, random.from(1, 2))) {
       const std::uint32_t j = random.below(run.back().size());
       row.terms = {{context.plan().output_index(), j, static_cast<T>(random.between(-2, 2)), 0}};
@@ -126,6 +141,31 @@ TEST_CASE_TEMPLATE("any slopes, weights and multipliers give a true bound", T, f
     slots += check_proposals<T>(network, random);
   }
   CHECK(slots > 0);
+}
+
+TEST_CASE_TEMPLATE("a normalization holds with CROWN's bounds on its statistics", T, float,
+                   double) {
+  for (std::uint64_t seed = 0; seed < seeds(1000); ++seed) {
+    INFO("seed ", seed);
+    Random random(seed);
+    Network network = random_network(
+        {random.pick({Magnitudes::Ordinary, Magnitudes::Uneven, Magnitudes::Extreme}), 3}, random);
+    const bool centers = !random.one_in(3);
+    network.then(
+        graph::Normalize{network.size(network.last()), centers, random.pick({0.0F, 1e-5F})});
+    check_proposals<T>(network, random);
+  }
+}
+
+TEST_CASE("a blend of lines may lose the small one to the rounding of the large one") {
+  Network network({0.01F}, {100});
+  network.then(core::Activation{core::Function::Square});
+  for (std::uint64_t seed = 0; seed < seeds(300); ++seed) {
+    INFO("seed ", seed);
+    Random random(seed);
+    network.lower[0] = static_cast<float>(random.power(-8, 0));
+    CHECK(check_proposals<float>(network, random) == 1);
+  }
 }
 
 TEST_CASE("clipping keeps every point at which no plane is above zero") {

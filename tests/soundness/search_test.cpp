@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "plan/claims.h"
 #include "search/verify.h"
@@ -29,34 +30,6 @@ struct Witness {
   }
 };
 
-/// Layers of weights and activations, over a box wide enough to need splitting.
-Network layered_network(Random& random) {
-  const auto numbers = [&](std::size_t count) {
-    std::vector<float> values(count);
-    std::ranges::generate(values, [&] { return static_cast<float>(random.between(-1, 1)); });
-    return values;
-  };
-  std::vector<float> lower = numbers(random.pick({2U, 3U, 12U, 14U}));
-  std::vector<float> upper = lower;
-  std::ranges::for_each(upper, [&](float& end) { end += lower.size() < 4 ? 1.5F : 0.4F; });
-  Network network(lower, upper);
-  const auto function =
-      random.pick({core::Function::Relu, core::Function::Relu, core::Function::Relu,
-                   core::Function::Tanh, core::Function::Gelu});
-  for (std::uint32_t layers = random.from(1, 3); layers > 0; --layers) {
-    const graph::NodeId before = network.last();
-    network.dense(before, numbers(6 * network.size(before)));
-    const std::vector<float> bias = numbers(6);
-    network.then(graph::Shift{{{bias.begin(), bias.end()}}});
-    network.then(core::Activation{function});
-    if (before != 0 && random.one_in(3)) {
-      network.add(graph::Add{}, {network.last(), before}, 6);
-    }
-  }
-  network.dense(network.last(), numbers(6 * 3));
-  return network;
-}
-
 /// One network, one clause of rows, and the lowest value of its first row that is known to occur.
 class Trial {
  public:
@@ -79,7 +52,7 @@ class Trial {
     }
   }
 
-  [[nodiscard]] bool is_finite() const { return std::abs(lowest()) < 1e30L; }
+  [[nodiscard]] bool is_finite() const { return !overflows_ && std::abs(lowest()) < 1e30L; }
 
   /// Asks for a value `gap` under the lowest, relatively. Any counterexample becomes the lowest.
   Outcome ask(Method method, double gap) {
@@ -97,6 +70,12 @@ class Trial {
       CHECK((outcome.lower[j] <= best_.output[j] && best_.output[j] <= outcome.upper[j]));
     }
     return outcome;
+  }
+
+  /// Whether a property that every finite output keeps is verified, though an output is not finite.
+  bool hides_an_overflow() {
+    query_.rows[0].limit = {-1e300, -1e300};
+    return overflows_ && run(Method::Auto).verdict == Verdict::Verified;
   }
 
   /// Makes the clause need another row, which the best witness only just meets.
@@ -148,6 +127,7 @@ class Trial {
 
   void consider(const Tensor& input) {
     for (const Witness& witness : witnesses(input, options_.semantics == Semantics::Float32)) {
+      overflows_ = overflows_ || !std::isfinite(witness.value(query_.rows[0]));
       if (best_.input.empty() || (witness.value(query_.rows[0]) < lowest() && meets(witness, 1))) {
         best_ = witness;
       }
@@ -161,7 +141,25 @@ class Trial {
     options.method = method;
     options.interrupt = &enough;
     options.on_progress = [&](const Progress& progress) { enough = progress.subproblems > 300; };
-    return search::verify(plan_, query_, options);
+    return search::verify(plan_, random_.one_in(3) ? with_distractions() : query_, options);
+  }
+
+  /// The same property, over two halves of the box and among clauses that imply the first.
+  spec::Query with_distractions() {
+    spec::Query query = query_;
+    std::vector<spec::Clause>& clauses = query.cases[0].clauses;
+    for (const double further : {0.01, 0.3}) {
+      clauses.push_back(clauses[0]);
+      clauses.back()[0] = static_cast<std::uint32_t>(query.rows.size());
+      query.rows.push_back(query.rows[0]);
+      set_limit(query.rows.back(), query.rows[0].limit.lower - further);
+    }
+    random_.shuffle(clauses);
+    const std::uint32_t i = random_.below(network_.lower.size());
+    const float middle = std::midpoint(network_.lower[i], network_.upper[i]);
+    query.cases.push_back(query.cases[0]);
+    query.cases[0].upper[i] = query.cases[1].lower[i] = {middle, middle};
+    return query;
   }
 
   void check_counterexample(const Counterexample& found) {
@@ -183,6 +181,7 @@ class Trial {
   Options options_;
   spec::Query query_;
   Witness best_;
+  bool overflows_ = false;
 };
 
 struct Counts {
@@ -220,6 +219,7 @@ Counts run_trials(std::uint64_t count, Draw draw) {
       close_in(trial, counts);
       trial.add_row();
     }
+    CHECK_FALSE(trial.hides_an_overflow());
   }
   return counts;
 }
@@ -253,6 +253,14 @@ TEST_CASE("no method proves what an execution breaks, on networks of every primi
                           random);
   });
   CHECK(counts.violated > 0);
+  CHECK(counts.verified > 0);
+}
+
+TEST_CASE("no method proves what an execution breaks, from underflow to overflow") {
+  const Counts counts = run_trials(150, [](Random& random) {
+    const Magnitudes magnitudes = random.pick({Magnitudes::Uneven, Magnitudes::Extreme});
+    return random_network({magnitudes, 5, false, random.pick({1U, 3U, 12U})}, random);
+  });
   CHECK(counts.verified > 0);
 }
 

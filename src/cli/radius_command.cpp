@@ -80,11 +80,12 @@ std::string one_text(const Radius& found) {
 
 std::string rows_text(const std::vector<Radius>& radii) {
   constexpr std::size_t kMostShown = 32;
-  Table rows = {{"row", "proved up to", "refuted from", ""}};
+  Table rows = {{"row", "proved up to", "refuted from"}};
   for (std::size_t i = 0; i < std::min(radii.size(), kMostShown); ++i) {
     rows.push_back({std::to_string(i), multiple_text(radii[i].proved, Toward::Down),
                     multiple_text(radii[i].refuted, Toward::Up),
                     radii[i].correct.value_or(true) ? radii[i].reason : "misclassified"});
+    std::erase(rows.back(), "");
   }
   const std::size_t hidden = radii.size() + 1 - rows.size();
   return "In multiples of the region's radius:\n" + table_text(rows) +

@@ -122,6 +122,26 @@ TEST_CASE("an inherited error is within the budget, however large it is") {
   CHECK(close_calls > count / 3);
 }
 
+TEST_CASE("a normalization passes an error on at its largest gain") {
+  constexpr float kRadius = 0x1p-10F;
+  Network network({0, 1}, {0, 2});
+  network.then(graph::Normalize{2, false, 0});
+  CHECK(used_part(budget_of(behind_noise(network, kRadius)),
+                  reference::run(network.graph, {kRadius, 1}),
+                  reference::run(network.graph, {-kRadius, 1})) <= 1);
+}
+
+TEST_CASE("a penalty on every key rounds the scores, and the budget covers that") {
+  Network network({0, 0}, {0.1F, 0.1F});
+  graph::Softmax softmax;
+  softmax.width = 2;
+  softmax.mask = {{-1e4}, {-1e4}};
+  network.then(softmax);
+  // Floats near 1e4 are 2^-10 apart, so this score is lost.
+  const Values input = {0x1p-12F, 0};
+  CHECK(used_part(budget_of(network), {0.5, 0.5}, reference::run(network.graph, input)) <= 1);
+}
+
 TEST_CASE("errors that cancel in the Jacobian are not multiplied layer by layer") {
   // Forty turns by 45 degrees: absolute weights would multiply the first error by a million.
   constexpr float kHalfRoot = 0.70710678F;

@@ -120,8 +120,10 @@ inline void apply(const core::Apply<float>& job) {
 #define ONNXVERIFY_TWO_LANES(column, a, b, c, d) \
   "add %[at], %[" column "], %[offset], lsl #2\n vldr s4, [%[at]]\n" \
   "vfma.f32 s" #a ", s0, s4\n vfma.f32 s" #b ", s1, s4\n"
-#define ONNXVERIFY_FOUR_LANES(column, a, b, c, d) ONNXVERIFY_TWO_LANES(column, a, b, c, d) \
-  "vfma.f32 s" #c ", s2, s4\n vfma.f32 s" #d ", s3, s4\n"
+#define ONNXVERIFY_THREE_LANES(column, a, b, c, d) ONNXVERIFY_TWO_LANES(column, a, b, c, d) \
+  "vfma.f32 s" #c ", s2, s4\n"
+#define ONNXVERIFY_FOUR_LANES(column, a, b, c, d) ONNXVERIFY_THREE_LANES(column, a, b, c, d) \
+  "vfma.f32 s" #d ", s3, s4\n"
 
 #define ONNXVERIFY_EACH_ROW(LABEL, LAST, STEP) \
   LABEL ": ldrd %[at], %[offset], [%[term]], #8\n" \
@@ -132,7 +134,7 @@ inline void apply(const core::Apply<float>& job) {
   "cmp %[term], %[end]\n" \
   "bne " LABEL "b\n"
 
-/// Four columns of a job that has terms. An odd row is read with the word after it, which is in the
+/// Four columns of a job that has terms. A row of one lane is read with the word after it, which is in the
 /// workspace because the constants follow the tiles; that lane is never used.
 ONNXVERIFY_INLINE void combine_block(const core::Combine<float>& job, const float* const (&weights)[4],
                                      float (&sums)[4][4]) {
@@ -142,8 +144,10 @@ ONNXVERIFY_INLINE void combine_block(const core::Combine<float>& job, const floa
   std::uint32_t offset = 0;
   asm volatile(
       "vldmia %[at], {s8-s15}\n vldmia %[at], {s16-s23}\n"
-      "cmp %[row_bytes], #8\n bhi 4f\n"
+      "cmp %[row_bytes], #12\n bhi 4f\n beq 3f\n"
       ONNXVERIFY_EACH_ROW("2", "s1", ONNXVERIFY_TWO_LANES)
+      "b 5f\n"
+      ONNXVERIFY_EACH_ROW("3", "s2", ONNXVERIFY_THREE_LANES)
       "b 5f\n"
       ONNXVERIFY_EACH_ROW("4", "s3", ONNXVERIFY_FOUR_LANES)
       "5: vstmia %[sums], {s8-s23}\n"

@@ -74,7 +74,9 @@ def measure(firmware: Firmware, exported: Any, work_budget: int) -> dict[str, An
         "code_bytes_of_every_call": footprint.flash_bytes(firmware.image("everything")),
         "ram_bytes": exported["ram_bytes"],
         "stack_bytes": stack,
-        "stack_bound_bytes": footprint.stack_bound(firmware.image("everything")),
+        "stack_bound_bytes": max(
+            footprint.stack_bound(firmware.image(name)) for name in ["everything", "measure"]
+        ),
         "lower": outward(bounds[:outputs], ROUND_FLOOR),
         "upper": outward(bounds[outputs:], ROUND_CEILING),
     }

@@ -75,7 +75,7 @@ def kernel_addresses(image: Path) -> set[int]:
 
 
 def stack_bound(image: Path) -> int:
-    """The deepest chain of frames. The core has no recursion, and no array of variable length."""
+    """The deepest chain of frames under any call of the API. The core has no recursion."""
     functions = read_functions(image)
     frames = read_frames(image)
     kernels = kernel_addresses(image) & functions.keys()
@@ -109,4 +109,5 @@ def stack_bound(image: Path) -> int:
             known[start] = own + max(map(depth, callees(start)), default=0)
         return known[start]
 
-    return max(map(depth, functions))
+    calls = re.findall(r"^(\w+) T onnxverify_", tool("nm", image), re.MULTILINE)
+    return max(map(depth, {int(address, 16) for address in calls} & functions.keys()))

@@ -18,7 +18,7 @@ struct Ops {
   static constexpr std::uint32_t kWidth = 1;
   static constexpr int kApplyVectors = kOnDevice ? kDeviceVectors : 8;
   static constexpr int kCombineVectors = kOnDevice ? kDeviceVectors : 4;
-  static constexpr int kRowVectors = 1;
+  static constexpr int kRowVectors = kOnDevice && kDeviceVectors > 1 ? 2 : 1;
   static constexpr int columns_for(int /*vectors*/) { return kOnDevice ? 1 : 4; }
   static constexpr int narrower(int /*columns*/) { return 1; }
 

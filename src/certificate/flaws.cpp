@@ -78,7 +78,7 @@ class Inspector {
     lowest_.clear();
     last_layer_ = 0;
     inspect_each("slot group", round.slots, [this](const SlotGroup& each) { add_slots(each); });
-    inspect_positions(round.positions, lowest_, 1);
+    inspect_positions(round.positions.view(), lowest_, 1);
     inspect_each("tile", round.tiles, [this](const Tile& each) { inspect_tile(each); });
     inspect_each("tree", round.trees, [this](const NeuronTree& each) { inspect_tree(each); });
   }
@@ -112,7 +112,7 @@ class Inspector {
   }
 
   /// `lanes` positions for each of the parameters whose lowest values are given.
-  static void inspect_positions(const Positions& positions, const std::vector<float>& lowest,
+  static void inspect_positions(PositionsView positions, const std::vector<float>& lowest,
                                 std::size_t lanes) {
     const std::optional<std::vector<float>> values = positions.unpack(lowest.size() * lanes);
     if (!values) {
@@ -135,7 +135,7 @@ class Inspector {
     std::vector<float> lowest(tile.parameters.size());
     std::ranges::transform(tile.parameters, lowest.begin(),
                            [this](std::uint32_t parameter) { return lowest_[parameter]; });
-    inspect_positions(tile.positions, lowest, tile.ends.size());
+    inspect_positions(tile.positions.view(), lowest, tile.ends.size());
   }
 
   void inspect_tree(const NeuronTree& tree) const {
@@ -146,9 +146,11 @@ class Inspector {
     std::vector<std::uint32_t> nodes(tree.leaves.size());
     std::ranges::transform(tree.leaves, nodes.begin(), &Leaf::node);
     inspect_cover(tree.splits, nodes);
-    inspect_each("leaf", tree.leaves, [&](const Leaf& leaf) {
-      require(leaf.weights.size() == which_.clauses[tree.clause].size(),
-              "the number of weights is wrong");
+    const auto leaves = tree.view_leaves(which_.clauses[tree.clause].size(), lowest_.size());
+    if (!leaves) {
+      throw Flaw("the number of weights, multipliers or slopes is wrong");
+    }
+    inspect_each("leaf", *leaves, [this](const LeafView& leaf) {
       for (const float weight : leaf.weights) {
         inspect_size("weight", weight);
       }

@@ -13,7 +13,7 @@ namespace onnxverify::certificate {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
-static_assert(sizeof(Split) == 16 && sizeof(Multiplier) == 16);
+static_assert(sizeof(Split) == 16 && sizeof(Leaf) == 12 && sizeof(Multiplier) == 16);
 
 constexpr std::string_view kMagic = "ONVCERT\n";
 
@@ -33,10 +33,8 @@ void visit_fields(Item& item, Visit visit) {
     visit(item.layer, item.parameters_each, item.neurons);
   } else if constexpr (Is<Item, Tile>) {
     visit(item.layer, item.ends, item.parameters, item.positions);
-  } else if constexpr (Is<Item, Leaf>) {
-    visit(item.node, item.weights, item.multipliers, item.positions);
   } else if constexpr (Is<Item, NeuronTree>) {
-    visit(item.clause, item.splits, item.leaves);
+    visit(item.clause, item.splits, item.leaves, item.weights, item.multipliers, item.positions);
   } else if constexpr (Is<Item, Round>) {
     visit(item.flags, item.slots, item.positions, item.tiles, item.trees);
   } else if constexpr (Is<Item, CaseProof>) {

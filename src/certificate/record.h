@@ -14,6 +14,15 @@ inline constexpr std::size_t kMostBytes = std::size_t{1} << 30U;
 /// The most splits between a tree's root and a leaf.
 inline constexpr std::uint32_t kMostDepth = 4096;
 
+/// One run of Positions.
+struct PositionsView {
+  std::span<const std::uint8_t> codes;
+  std::span<const float> others;
+
+  /// Empty unless it holds exactly `count`.
+  [[nodiscard]] std::optional<std::vector<float>> unpack(std::size_t count) const;
+};
+
 /// Positions of slots, as proof::Slots defines them. Most are at an end, so they get two bits each.
 struct Positions {
   /// Four to a byte, from the low bits up: 0, 1, -1, or the next of `others`.
@@ -21,8 +30,9 @@ struct Positions {
   std::vector<float> others;
 
   static Positions pack(std::span<const float> values);
-  /// Empty unless it holds exactly `count`.
-  [[nodiscard]] std::optional<std::vector<float>> unpack(std::size_t count) const;
+  /// Adds a run, which begins on a byte of its own.
+  void append(std::span<const float> values);
+  [[nodiscard]] PositionsView view() const { return {codes, others}; }
   bool operator==(const Positions&) const = default;
 };
 
@@ -65,14 +75,21 @@ struct Multiplier {
   float size = 0;
 };
 
-/// What makes a weighted sum of a clause's rows positive all over one node.
+/// A node, and how many of its tree's multipliers and of the positions' `others` are its own.
 struct Leaf {
   std::uint32_t node = 0;
+  std::uint32_t multipliers = 0;
+  std::uint32_t others = 0;
+};
+
+/// What makes a weighted sum of a clause's rows positive all over one node.
+struct LeafView {
+  std::uint32_t node = 0;
   /// For each row of the clause.
-  std::vector<float> weights;
-  std::vector<Multiplier> multipliers;
+  std::span<const float> weights;
+  std::span<const Multiplier> multipliers;
   /// For each parameter of the round's slots.
-  Positions positions;
+  PositionsView positions;
 };
 
 /// Excludes one clause. With no splits, it is one bound with tuned slopes.
@@ -80,6 +97,16 @@ struct NeuronTree {
   std::uint32_t clause = 0;
   std::vector<Split> splits;
   std::vector<Leaf> leaves;
+  /// Leaf after leaf. Arrays of each leaf's own would slow a quick search by a tenth.
+  std::vector<float> weights;
+  std::vector<Multiplier> multipliers;
+  Positions positions;
+
+  void add_leaf(std::uint32_t node, std::span<const float> its_weights,
+                std::span<const Multiplier> its_multipliers, std::span<const float> its_positions);
+  /// Empty unless the arrays hold exactly what the leaves take.
+  [[nodiscard]] std::optional<std::vector<LeafView>> view_leaves(std::size_t rows,
+                                                                 std::size_t parameters) const;
 };
 
 /// Bounds for every layer over the whole box, and the trees that rest on them.

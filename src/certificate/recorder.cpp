@@ -62,24 +62,29 @@ void for_each_reached(const Pass& pass, Visit visit) {
   }
 }
 
-Leaf leaf_of(std::uint32_t node, const Pass& pass, std::uint32_t lane,
-             const proof::Restriction<float>* half) {
+/// Valid until this thread's next call, like the next.
+std::span<const float> positions_of(const Pass& pass, std::uint32_t lane) {
   thread_local std::vector<float> positions;
   positions.assign(pass.slots().parameters(), 0);
   for_each_reached(pass, [&, into = positions.data()](std::uint32_t parameter, auto, auto) {
     into[parameter] = pass.positions(parameter)[lane];
   });
-  Leaf leaf = {node, pass.lane(lane).weights, {}, Positions::pack(positions)};
-  leaf.multipliers.reserve(pass.lane(lane).restrictions.size());
-  for (const proof::Restriction<float>& held : pass.lane(lane).restrictions) {
+  return positions;
+}
+
+std::span<const Multiplier> multipliers_of(const proof::Lane<float>& lane,
+                                           const proof::Restriction<float>* half) {
+  thread_local std::vector<Multiplier> multipliers;
+  multipliers.clear();
+  for (const proof::Restriction<float>& held : lane.restrictions) {
     const bool is_replaced =
         half != nullptr && half->layer == held.layer && half->neuron == held.neuron;
     if (held.multiplier != 0 && !is_replaced) {
-      leaf.multipliers.push_back(
+      multipliers.push_back(
           {held.layer, held.neuron, held.multiplier < 0 ? 1U : 0U, std::abs(held.multiplier)});
     }
   }
-  return leaf;
+  return multipliers;
 }
 
 /// Returns the node of the lower half.
@@ -171,7 +176,7 @@ void CaseRecorder::add_tile(const BestPositions& best, const Pass& pass) {
 
 Place CaseRecorder::plant(std::uint32_t clause) {
   std::vector<NeuronTree>& trees = proof_.rounds.back().trees;
-  trees.push_back({clause, {}, {}});
+  trees.emplace_back().clause = clause;
   return {static_cast<std::uint32_t>(trees.size() - 1), 0};
 }
 
@@ -185,32 +190,34 @@ Place CaseRecorder::split(Place place, const proof::Restriction<float>& lower_ha
                     {place.node, lower_half.layer, lower_half.neuron, lower_half.range.upper})};
 }
 
-void CaseRecorder::add_leaf(std::uint32_t tree, Leaf leaf) {
-  if (has_room(sizeof(Leaf) + bytes_of(leaf.weights) + bytes_of(leaf.multipliers) +
-               bytes_of(leaf.positions))) {
-    const std::scoped_lock lock(mutex_);
-    proof_.rounds.back().trees[tree].leaves.push_back(std::move(leaf));
+void CaseRecorder::add_leaf(Place place, std::span<const float> weights,
+                            std::span<const Multiplier> multipliers,
+                            std::span<const float> positions) {
+  const std::scoped_lock lock(mutex_);
+  if (has_room(sizeof(Leaf) + weights.size_bytes() + multipliers.size_bytes())) {
+    NeuronTree& tree = proof_.rounds.back().trees[place.tree];
+    const std::size_t before = bytes_of(tree.positions);
+    tree.add_leaf(place.node, weights, multipliers, positions);
+    bytes_ += bytes_of(tree.positions) - before;
   }
 }
 
 void CaseRecorder::close(Place place, const Pass& pass, std::uint32_t lane,
                          const proof::Restriction<float>* half) {
-  add_leaf(place.tree, leaf_of(place.node, pass, lane, half));
+  add_leaf(place, pass.lane(lane).weights, multipliers_of(pass.lane(lane), half),
+           positions_of(pass, lane));
 }
 
 void CaseRecorder::exclude(std::uint32_t clause, const plan::Claims<float>& claims,
                            const Pass& pass, std::uint32_t lane) {
-  Leaf leaf = leaf_of(0, pass, lane, nullptr);
   const proof::Lane<float>& used = pass.lane(lane);
-  if (used.rows.size() != claims.clauses[clause].size()) {
-    leaf.weights.clear();
-    for (const std::uint32_t row : claims.clauses[clause]) {
-      const auto found = std::ranges::find(used.rows, &claims.rows[row]);
-      leaf.weights.push_back(found != used.rows.end() ? used.weights[found - used.rows.begin()]
-                                                      : 0);
-    }
+  std::vector<float> weights;
+  std::size_t next = 0;
+  for (const std::uint32_t row : claims.clauses[clause]) {
+    const bool is_used = next < used.rows.size() && used.rows[next] == &claims.rows[row];
+    weights.push_back(is_used ? used.weights[next++] : 0);
   }
-  add_leaf(plant(clause).tree, std::move(leaf));
+  add_leaf(plant(clause), weights, {}, positions_of(pass, lane));
 }
 
 std::uint32_t CaseRecorder::split_input(std::uint32_t node, std::uint32_t input, float point) {

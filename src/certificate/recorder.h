@@ -55,7 +55,7 @@ class CaseRecorder {
   /// The lane's bound is above 0, with `half` imposed on it if that is given.
   void close(Place place, const proof::TunedPass<float>& pass, std::uint32_t lane,
              const proof::Restriction<float>* half = nullptr);
-  /// A lane with some of the clause's rows, and no restriction, has excluded it.
+  /// A lane with some of the clause's rows, in order, and no restriction has excluded it.
   void exclude(std::uint32_t clause, const plan::Claims<float>& claims,
                const proof::TunedPass<float>& pass, std::uint32_t lane);
 
@@ -70,7 +70,8 @@ class CaseRecorder {
 
  private:
   bool has_room(std::size_t bytes) { return (bytes_ += bytes) <= kMostBytes; }
-  void add_leaf(std::uint32_t tree, Leaf leaf);
+  void add_leaf(Place place, std::span<const float> weights,
+                std::span<const Multiplier> multipliers, std::span<const float> positions);
 
   std::atomic<std::size_t>& bytes_;
   bool bounds_outputs_;

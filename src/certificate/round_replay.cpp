@@ -13,7 +13,7 @@ core::End end_of(std::uint32_t code) {
   return {code / 2, code % 2};
 }
 
-std::vector<float> unpacked(const Positions& positions, std::size_t count) {
+std::vector<float> unpacked(PositionsView positions, std::size_t count) {
   return positions.unpack(count).value_or(std::vector<float>(count));
 }
 
@@ -100,7 +100,7 @@ bool RoundReplay<T>::bound_layers(const Round& round, bool has_bounds) {
   for (const SlotGroup& group : round.slots) {
     parameters += group.neurons.size() * group.parameters_each;
   }
-  positions_ = unpacked(round.positions, parameters);
+  positions_ = unpacked(round.positions.view(), parameters);
   groups_adopted_ = 0;
   own_parameters_.clear();
   slots_.clear();
@@ -191,7 +191,8 @@ void RoundReplay<T>::run_tiles(const Round& round, std::uint32_t index) {
 template <class T>
 std::vector<T> RoundReplay<T>::bound_ends(const Tile& tile, Pass& pass) const {
   const std::size_t ends = tile.ends.size();
-  const std::vector<float> positions = unpacked(tile.positions, tile.parameters.size() * ends);
+  const std::vector<float> positions =
+      unpacked(tile.positions.view(), tile.parameters.size() * ends);
   std::vector<T> bounds;
   while (bounds.size() < ends && !crown_.context().must_stop()) {
     const std::size_t first = bounds.size();
@@ -217,15 +218,15 @@ std::vector<T> RoundReplay<T>::bound_ends(const Tile& tile, Pass& pass) const {
 }
 
 template <class T>
-bool RoundReplay<T>::load_leaf(TreeLeaf from, const plan::Claims<T>& claims, Pass& pass,
+bool RoundReplay<T>::load_leaf(const TreeLeaf& from, const plan::Claims<T>& claims, Pass& pass,
                                std::uint32_t lane) const {
-  auto restrictions = restrictions_of(crown_.forward(), from.tree->splits, from.leaf->node);
+  auto restrictions = restrictions_of(crown_.forward(), from.tree->splits, from.leaf.node);
   if (!restrictions) {
     return false;
   }
   proof::Lane<T>& into = pass.lane(lane);
   into.restrictions = std::move(*restrictions);
-  for (const Multiplier& multiplier : from.leaf->multipliers) {
+  for (const Multiplier& multiplier : from.leaf.multipliers) {
     for (proof::Restriction<T>& held : into.restrictions) {
       if (held.layer == multiplier.layer && held.neuron == multiplier.neuron) {
         held.multiplier = multiplier.upper != 0 ? -multiplier.size : multiplier.size;
@@ -235,8 +236,8 @@ bool RoundReplay<T>::load_leaf(TreeLeaf from, const plan::Claims<T>& claims, Pas
   for (const std::uint32_t row : claims.clauses[from.tree->clause]) {
     into.rows.push_back(&claims.rows[row]);
   }
-  into.weights.assign(from.leaf->weights.begin(), from.leaf->weights.end());
-  const std::vector<float> positions = unpacked(from.leaf->positions, own_parameters_.size());
+  into.weights.assign(from.leaf.weights.begin(), from.leaf.weights.end());
+  const std::vector<float> positions = unpacked(from.leaf.positions, own_parameters_.size());
   for (std::size_t parameter = 0; parameter < positions.size(); ++parameter) {
     if (own_parameters_[parameter] != core::kNoElement) {
       pass.positions(own_parameters_[parameter])[lane] = positions[parameter];
@@ -252,8 +253,9 @@ void RoundReplay<T>::run_trees(const Round& round, const plan::Claims<T>& claims
                                proof::Ledger& ledger) {
   std::vector<TreeLeaf> leaves;
   for (const NeuronTree& tree : round.trees) {
-    for (std::size_t i = 0; i < tree.leaves.size() && !ledger.is_excluded(tree.clause); ++i) {
-      leaves.push_back({&tree, &tree.leaves[i]});
+    const auto views = tree.view_leaves(claims.clauses[tree.clause].size(), own_parameters_.size());
+    for (std::size_t i = 0; views && i < views->size() && !ledger.is_excluded(tree.clause); ++i) {
+      leaves.push_back({&tree, (*views)[i]});
     }
   }
   std::vector<double> margins(leaves.size(), -INFINITY);

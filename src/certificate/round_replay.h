@@ -24,7 +24,7 @@ class RoundReplay {
   using Pass = proof::TunedPass<T>;
   struct TreeLeaf {
     const NeuronTree* tree;
-    const Leaf* leaf;
+    LeafView leaf;
   };
 
   bool bound_layers(const Round& round, bool has_bounds);
@@ -36,7 +36,7 @@ class RoundReplay {
 
   void run_trees(const Round& round, const plan::Claims<T>& claims, proof::Ledger& ledger);
   /// Returns false if no input can reach the leaf.
-  bool load_leaf(TreeLeaf from, const plan::Claims<T>& claims, Pass& pass,
+  bool load_leaf(const TreeLeaf& from, const plan::Claims<T>& claims, Pass& pass,
                  std::uint32_t lane) const;
   Pass& pass(unsigned worker);
 

@@ -1,5 +1,6 @@
 # libFuzzer targets. Each source lies beside the tests of what it feeds. docs/install.md shows how to run one.
 fuzzers = {
+  'certificate': ['../certificate/fuzz_certificate.cpp', [certificate_dep, reference_dep]],
   'importer': ['../import/fuzz_importer.cpp', [import_dep, reference_dep]],
   'readers': ['../spec/fuzz_readers.cpp', [spec_dep]],
 }

@@ -1,7 +1,10 @@
 #include "proof/box_step.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+
+#include "core/primitives/primitives.h"
 
 namespace onnxverify::proof {
 
@@ -43,15 +46,24 @@ void BoxStep<T>::find_planes(const Cell<T>& cell) {
   const core::Layer& input = crown_.forward().plan().layer(0);
   slots_.clear();
   slots_.extend_to(crown_.forward().plan().output_index());
-  slopes_.assign(rows_.size() * input.size, 0);
-  constants_.resize(rows_.size());
-  for (std::size_t first = 0; first < rows_.size(); first += crown_.max_lanes()) {
+  // Lanes that would stay empty bound the same rows with other slopes.
+  constexpr std::size_t kVectorLanes = 16;
+  constexpr std::size_t kVariants = 4;
+  variants_ =
+      std::clamp<std::size_t>(kVectorLanes / std::max<std::size_t>(rows_.size(), 1), 1, kVariants);
+  const std::size_t planes = rows_.size() * variants_;
+  slopes_.assign(planes * input.size, 0);
+  constants_.resize(planes);
+  for (std::size_t first = 0; first < planes; first += crown_.max_lanes()) {
     pass_.begin(
-        static_cast<std::uint32_t>(std::min<std::size_t>(crown_.max_lanes(), rows_.size() - first)),
+        static_cast<std::uint32_t>(std::min<std::size_t>(crown_.max_lanes(), planes - first)),
         TunedPass<T>::Ending::BeforeInput);
     for (std::uint32_t lane = 0; lane < pass_.count(); ++lane) {
-      pass_.lane(lane).rows.push_back(&claims_.rows[rows_[first + lane]]);
+      pass_.lane(lane).rows.push_back(&claims_.rows[rows_[(first + lane) % rows_.size()]]);
       pass_.lane(lane).weights.push_back(1);
+    }
+    if (variants_ > 1) {
+      vary_slopes();
     }
     pass_.run();
     const core::Backward<T>& backward = pass_.backward();
@@ -65,15 +77,34 @@ void BoxStep<T>::find_planes(const Cell<T>& cell) {
   }
 }
 
+/// After CROWN's own lower slopes for ReLU come the chord's, then 0, then 1.
 template <class T>
-Plane BoxStep<T>::plane(std::uint32_t row) const {
+void BoxStep<T>::vary_slopes() {
+  pass_.reset_positions();
+  for (const std::uint32_t index : slots_.layers()) {
+    const auto& group = *slots_.group(index);
+    const core::Layer& layer = crown_.forward().plan().layer(index);
+    const T* chords = core::line_arrays(crown_.forward().relaxation(layer), layer.size).upper_slope;
+    for (std::uint32_t slot = 0; group.fans.empty() && slot < group.neurons.size(); ++slot) {
+      const std::array<T, 3> slopes = {chords[group.neurons[slot]], 0, 1};
+      for (std::size_t variant = 1; variant < variants_; ++variant) {
+        std::fill_n(pass_.positions(group.first_parameter + slot) + variant * rows_.size(),
+                    rows_.size(), slopes[variant - 1]);
+      }
+    }
+  }
+}
+
+template <class T>
+Plane BoxStep<T>::plane(std::uint32_t row, std::size_t variant) const {
   const std::size_t inputs = crown_.forward().plan().layer(0).size;
-  return {std::span(slopes_).subspan(places_[row] * inputs, inputs), constants_[places_[row]]};
+  const std::size_t place = variant * rows_.size() + places_[row];
+  return {std::span(slopes_).subspan(place * inputs, inputs), constants_[place]};
 }
 
 template <class T>
 std::optional<std::uint32_t> BoxStep<T>::lane_of(std::uint32_t row) const {
-  const std::size_t first = rows_.size() - pass_.count();
+  const std::size_t first = rows_.size() * variants_ - pass_.count();
   return places_[row] >= first ? std::optional(static_cast<std::uint32_t>(places_[row] - first))
                                : std::nullopt;
 }
@@ -104,7 +135,9 @@ double BoxStep<T>::run(Cell<T>& cell) {
   std::erase_if(cell.clauses, [&](std::uint32_t clause) {
     planes_.clear();
     for (const std::uint32_t row : claims_.clauses[clause]) {
-      planes_.push_back(plane(row));
+      for (std::size_t variant = 0; variant < variants_; ++variant) {
+        planes_.push_back(plane(row, variant));
+      }
     }
     part_.clear();
     for (const core::Interval<T>& range : cell.box) {

@@ -35,7 +35,7 @@ class BoxStep {
   /// A row's lane in that pass, if it was there.
   [[nodiscard]] std::optional<std::uint32_t> lane_of(std::uint32_t row) const;
   /// For a row of the last run's clauses.
-  [[nodiscard]] Plane plane(std::uint32_t row) const;
+  [[nodiscard]] Plane plane(std::uint32_t row, std::size_t variant = 0) const;
   /// The margin of each clause that the last run left.
   [[nodiscard]] const std::vector<double>& margins() const { return margins_; }
   /// The least margin of what it dropped: whole clauses, and the parts that it cut from the box.
@@ -44,6 +44,7 @@ class BoxStep {
  private:
   bool bound_layers(const Cell<T>& cell);
   void find_planes(const Cell<T>& cell);
+  void vary_slopes();
   [[nodiscard]] std::optional<double> margin_by_intervals(const spec::Clause& clause) const;
 
   const plan::Claims<T>& claims_;
@@ -53,6 +54,7 @@ class BoxStep {
   /// The rows of the last run, and each row's place among them.
   std::vector<std::uint32_t> rows_;
   std::vector<std::uint32_t> places_;
+  std::size_t variants_ = 1;
   std::vector<double> slopes_;
   std::vector<double> constants_;
   std::vector<double> margins_;

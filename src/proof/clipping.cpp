@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "search/knob.h"
-
 namespace onnxverify::proof {
 namespace {
 
@@ -92,7 +90,8 @@ class Blend {
 }  // namespace
 
 double clip(std::span<const Plane> planes, Box& box) {
-  const int blends = planes.size() > 1 ? static_cast<int>(KNOB(BLENDS, 6)) : 0;
+  constexpr int kMostBlends = 6;
+  const int blends = planes.size() > 1 ? kMostBlends : 0;
   double margin = -INFINITY;
   const Plane* best = nullptr;
   for (const Plane& plane : planes) {

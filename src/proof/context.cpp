@@ -56,4 +56,12 @@ double layer_work(core::Plan plan, const core::Layer& layer) {
   return layer.size * (terms + kElementwise);
 }
 
+double network_work(core::Plan plan) {
+  double work = 0;
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    work += layer_work(plan, plan.layer(index));
+  }
+  return work;
+}
+
 }  // namespace onnxverify::proof

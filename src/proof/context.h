@@ -53,6 +53,8 @@ class Context {
 
 /// About how many multiplications one row takes through a layer, if it reaches all of it.
 double layer_work(core::Plan plan, const core::Layer& layer);
+/// The same through every layer.
+double network_work(core::Plan plan);
 
 /// Over every `stride`th neuron.
 template <class T>

@@ -5,13 +5,16 @@
 #include <utility>
 
 #include "core/primitives/primitives.h"
-#include "search/knob.h"
 #include "search/relaxed.h"
 
 namespace onnxverify::search {
 namespace {
 
 using Group = Slots<float>::Group;
+
+/// Beside the step of a slope: that of a multiplier, in units of its scale, and that of a weight.
+constexpr float kMultiplierPace = 5;
+constexpr float kWeightPace = 0.5F;
 
 /// The arrays of one layer's slots, each [slot or parameter][lane].
 struct SlotArrays {
@@ -115,7 +118,8 @@ Ascent::Ascent(core::Backward<float>& backward, const Slots<float>& slots)
 void Ascent::prepare(const Schedule& schedule, int iteration) {
   const auto done = static_cast<float>(iteration + 1);
   adam_.is_first = iteration == 0;
-  adam_.rate = schedule.rate * std::pow(schedule.decay, done - 1) *
+  const float progress = (done - 1) / static_cast<float>(schedule.steps);
+  adam_.rate = schedule.first_rate * std::pow(schedule.last_rate / schedule.first_rate, progress) *
                std::sqrt(1 - std::pow(Adam::kMemory, done)) / (1 - std::pow(Adam::kMomentum, done));
   blend_ = 2 / (done + 1);
   const core::Backward<float>& backward = pass_.backward();
@@ -132,7 +136,6 @@ void Ascent::prepare(const Schedule& schedule, int iteration) {
     capacity_ = 2 * needed;
     means_ = plan::Buffer<float>(capacity_);
     squares_ = plan::Buffer<float>(capacity_);
-    values_ = plan::Buffer<float>(capacity_);
   }
   has_weights_ = false;
   for (std::uint32_t lane = 0; !pass_.bounds_ends() && lane < pass_.count(); ++lane) {
@@ -164,7 +167,7 @@ void Ascent::step(const Schedule& schedule, int iteration) {
     } else {
       run_relaxed(net_, index);
     }
-    if (index == 0 && keeps_values_) {
+    if (index == 0 && keeps_inputs_) {
       inputs_.resize(layer.size * net_.lanes());
       core::for_each_bit(net_.tensor(0).present, 0, layer.size, [&](std::uint32_t i) {
         blend_values(&inputs_[i * net_.lanes()], net_.row(0, i), net_.lanes(), blend_);
@@ -190,10 +193,6 @@ void Ascent::step_activation(std::uint32_t index) {
   const TunedPass<float>::Reached& reached = pass_.reached(index);
   const std::uint32_t input = net_.plan().input_index(net_.plan().layer(index));
   const std::size_t first = group.first_parameter * net_.lanes();
-  for (std::size_t i = 0; keeps_values_ && i < reached.slots.size(); ++i) {
-    blend_values(value(group.first_slot + reached.slots[i]), net_.read(input, reached.neurons[i]),
-                 net_.lanes(), blend_);
-  }
   // The layer may work in place, so restricted inputs are read before it runs.
   restricted_.clear();
   for (const auto& placed : pass_.placed(index)) {
@@ -223,7 +222,7 @@ void Ascent::step_restriction(const TunedPass<float>::Placed& placed, float x) {
   const bool pushes_up = before > 0 || (before == 0 && x < restriction.range.middle());
   const float gradient = (pushes_up ? restriction.range.lower : restriction.range.upper) - x;
   Moments& moments = multiplier_moments_[placed.lane][placed.place];
-  const float after = before + restriction.scale * static_cast<float>(KNOB(BETA, 1)) *
+  const float after = before + restriction.scale * kMultiplierPace *
                                    adam_.step(gradient, moments.mean, moments.square);
   restriction.multiplier = pushes_up ? core::max(after, 0.0F) : core::min(after, 0.0F);
 }
@@ -251,8 +250,8 @@ void Ascent::step_weights() {
     }
     for (std::size_t place = 0; values.size() > 1 && place < values.size(); ++place) {
       Moments& moments = weight_moments_[lane][place];
-      of.weights[place] += static_cast<float>(KNOB(WRATE, 0.5)) *
-                           adam_.step(values[place] - mean, moments.mean, moments.square);
+      of.weights[place] +=
+          kWeightPace * adam_.step(values[place] - mean, moments.mean, moments.square);
     }
     project_to_simplex(of.weights);
     std::ranges::fill(values, 0);

@@ -7,7 +7,6 @@
 #include <array>
 #include <vector>
 
-#include "search/knob.h"
 #include "search/lanes.h"
 #include "search/names.h"
 
@@ -33,9 +32,9 @@ class Ascent {
  public:
   struct Schedule {
     int steps = 0;
-    /// The first step's size, for slopes; each later one is `decay` times the one before.
-    float rate = 0;
-    float decay = 1;
+    /// The sizes of the first and the last step, for slopes. Those between fall geometrically.
+    float first_rate = 0;
+    float last_rate = 0;
   };
 
   Ascent(core::Backward<float>& backward, const Slots<float>& slots);
@@ -43,18 +42,13 @@ class Ascent {
   [[nodiscard]] TunedPass<float>& pass() { return pass_; }
   [[nodiscard]] const TunedPass<float>& pass() const { return pass_; }
 
-  /// After a run of the pass: the `iteration`th step of the schedule, from 0. It leaves the lanes'
-  /// corners in `corner` if the pass ended at the input, and their slots' inputs in `value`.
+  /// After a run of the pass: the `iteration`th step of the schedule, from 0.
   void step(const Schedule& schedule, int iteration);
 
-  /// A running mean of a reached slot's input, which tends to the optimum of the relaxation.
-  [[nodiscard]] float* value(std::size_t slot) const {
-    return values_.data() + slot * pass_.stride();
-  }
-  /// The same for one element of the network's input, in one lane.
+  /// Whether `step` keeps a running mean of each lane's corner, which tends to the optimum of the
+  /// relaxation. For passes that end at the input.
+  void keep_inputs(bool keep) { keeps_inputs_ = keep; }
   [[nodiscard]] float input(std::uint32_t element, std::uint32_t lane) const;
-  /// Whether `step` keeps those means.
-  void keep_values(bool keep) { keeps_values_ = keep; }
 
  private:
   struct Moments {
@@ -72,12 +66,12 @@ class Ascent {
   LaneNetwork net_;
   Adam adam_;
   float blend_ = 1;
-  bool keeps_values_ = false;
+  bool keeps_inputs_ = false;
   bool has_weights_ = false;
   std::size_t capacity_ = 0;
   plan::Buffer<float> means_;
   plan::Buffer<float> squares_;
-  plan::Buffer<float> values_;
+
   std::vector<float> inputs_;
   std::vector<float> restricted_;
   std::array<std::vector<Moments>, kMostLanes> multiplier_moments_;

@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "search/knob.h"
-
 namespace onnxverify::search {
 namespace {
 
 /// Moves one input of every lane against the sign of its smoothed gradient.
 ONNXVERIFY_VECTORIZED void move_inputs(const Gradients& gradients, const InwardBox& box,
-                                       const float* reaches, float* momenta, float memory) {
+                                       const float* reaches, float* momenta) {
+  constexpr float kMemory = 0.5F;
   const std::size_t lanes = gradients.lanes();
   for (std::uint32_t i = 0; i < box.lower.size(); ++i) {
     const core::Interval<float> range = {box.lower[i], box.upper[i]};
@@ -19,7 +18,7 @@ ONNXVERIFY_VECTORIZED void move_inputs(const Gradients& gradients, const InwardB
     float* momentum = momenta + i * lanes;
     float* x = gradients.values(0, i);
     ONNXVERIFY_EACH_LANE(lane, lanes) {
-      const float push = memory * momentum[lane] + gradient[lane];
+      const float push = kMemory * momentum[lane] + gradient[lane];
       const float step = reaches[lane] * width;
       momentum[lane] = push;
       x[lane] =
@@ -32,19 +31,15 @@ ONNXVERIFY_VECTORIZED void move_inputs(const Gradients& gradients, const InwardB
 /// Small networks can afford many restarts at once.
 std::uint32_t lanes_for(core::Plan plan) {
   constexpr double kSmallWork = 4e4;
-  double work = 0;
-  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
-    work += layer_work(plan, plan.layer(index));
-  }
-  return work < kSmallWork ? 32 : 16;
+  return proof::network_work(plan) < kSmallWork ? 32 : 16;
 }
 
 }  // namespace
 
-Attack::Attack(Goal& goal, const core::Forward<float>* bounds, std::uint32_t seed)
+Attack::Attack(Goal& goal, const core::Forward<float>* bounds)
     : goal_(goal),
       gradients_(goal.context, lanes_for(goal.context.plan())),
-      random_(seed + 1),
+
       clauses_(lanes()),
       distances_(lanes()),
       reaches_(lanes()),
@@ -109,7 +104,8 @@ void Attack::note_closest() {
 }
 
 void Attack::descend(int steps) {
-  const auto shrink = static_cast<float>(std::pow(KNOB(AEND, 0.03), 1.0 / std::max(steps, 1)));
+  constexpr float kLastReach = 0.03F;
+  const float shrink = std::pow(kLastReach, 1 / static_cast<float>(std::max(steps, 1)));
   float offered = INFINITY;
   for (int step = 0; step <= steps && !goal_.is_surely_violated(); ++step) {
     gradients_.run();
@@ -124,8 +120,7 @@ void Attack::descend(int steps) {
       break;
     }
     gradients_.differentiate(seeds_);
-    move_inputs(gradients_, goal_.box, reaches_.data(), momentum_.data(),
-                static_cast<float>(KNOB(AMEM, 0.5)));
+    move_inputs(gradients_, goal_.box, reaches_.data(), momentum_.data());
     std::ranges::for_each(reaches_, [shrink](float& reach) { reach *= shrink; });
   }
 }

@@ -20,8 +20,8 @@ class Attack {
     float reach = 0.25F;
   };
 
-  /// `bounds`, if not null, hold over the goal's box. Equal seeds give equal runs.
-  Attack(Goal& goal, const core::Forward<float>* bounds, std::uint32_t seed);
+  /// `bounds`, if not null, hold over the goal's box. Its random starts are the same in every run.
+  Attack(Goal& goal, const core::Forward<float>* bounds);
 
   [[nodiscard]] std::uint32_t lanes() const { return gradients_.lanes(); }
   /// Descends from up to `lanes()` starts; spare lanes begin at random for the same clauses.

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/primitives/primitives.h"
-#include "search/knob.h"
 
 namespace onnxverify::search {
 namespace {
@@ -14,6 +13,8 @@ struct Candidate {
   std::uint32_t layer = 0;
   std::uint32_t neuron = 0;
   float coefficient = 0;
+  /// Where its Trust is, or kNoElement.
+  std::uint32_t slot = core::kNoElement;
 };
 
 /// The best few candidates of each lane, best first.
@@ -46,18 +47,14 @@ class Shortlists {
   std::array<float, kMostLanes> bars_{};
 };
 
-/// What a ReLU's lines cost each lane: its coefficient times their distance from the function, at
-/// the optimum of the relaxation and at the kink. Returns whether any lane beats its bar.
-ONNXVERIFY_VECTORIZED bool score_relu(const float* a, const float* x, core::Line<float> chord,
-                                      const float* bars, std::size_t lanes, float* scores,
-                                      float mix, float positive) {
+/// What a neuron's lines cost each lane, given the most that the lower and the upper one can be
+/// from the function. Returns whether any lane beats its bar.
+ONNXVERIFY_VECTORIZED bool score(const float* a, core::Interval<float> gaps, const float* bars,
+                                 std::size_t lanes, float* scores) {
   int beaten = 0;
 #pragma omp simd reduction(| : beaten)
   for (std::size_t lane = 0; lane < lanes; ++lane) {
-    const float gap =
-        core::max(chord.slope * x[lane] + chord.intercept - core::max(x[lane], 0.0F), 0.0F);
-    scores[lane] =
-        (a[lane] < 0 ? -a[lane] : positive * a[lane]) * (mix * gap + (1 - mix) * chord.intercept);
+    scores[lane] = a[lane] * (a[lane] < 0 ? -gaps.upper : gaps.lower);
     beaten |= scores[lane] > bars[lane] ? 1 : 0;
   }
   return beaten != 0;
@@ -69,8 +66,8 @@ float mean_gap(const core::Lines<float>& lines, core::Interval<float> x) {
          (lines.upper.intercept - lines.lower.intercept);
 }
 
-void shortlist_layer(const Ascent& ascent, std::uint32_t index, Shortlists& lists) {
-  const TunedPass<float>& pass = ascent.pass();
+void shortlist_layer(const TunedPass<float>& pass, std::uint32_t index,
+                     const std::vector<float>& trust, Shortlists& lists) {
   const core::Forward<float>& forward = pass.backward().forward();
   const core::Layer& layer = forward.plan().layer(index);
   const auto& group = *pass.slots().group(index);
@@ -82,17 +79,19 @@ void shortlist_layer(const Ascent& ascent, std::uint32_t index, Shortlists& list
     const std::uint32_t slot = group.first_slot + reached.slots[i];
     const float* a = pass.seen(slot);
     const core::Line<float> upper = {lines.upper_slope[j], lines.upper_intercept[j]};
+    // At its best slope, a ReLU's lower line costs next to nothing.
+    core::Interval<float> gaps = {1e-3F * upper.intercept, upper.intercept};
     if (!group.fans.empty()) {
-      const float gap = mean_gap({{lines.lower_slope[j], lines.lower_intercept[j]}, upper},
-                                 forward.input_bounds(layer)[j]);
-      std::transform(a, a + pass.count(), scores.begin(),
-                     [gap](float coefficient) { return std::abs(coefficient) * gap; });
-    } else if (!score_relu(a, ascent.value(slot), upper, lists.bars(), pass.count(), scores.data(),
-                           KNOB(MIX, 0.7), KNOB(POSITIVE, 0.05))) {
+      gaps = core::Interval<float>::point(
+          mean_gap({{lines.lower_slope[j], lines.lower_intercept[j]}, upper},
+                   forward.input_bounds(layer)[j]));
+    }
+    if (!score(a, {trust[slot] * gaps.lower, trust[slot] * gaps.upper}, lists.bars(), pass.count(),
+               scores.data())) {
       continue;
     }
     for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
-      lists.offer(lane, {scores[lane], index, j, a[lane]});
+      lists.offer(lane, {scores[lane], index, j, a[lane], slot});
     }
   }
   // A smooth function can be split again, as long as its lines are further apart than their
@@ -169,7 +168,12 @@ void look_ahead(TunedPass<float>& pass, std::vector<std::optional<Branch>>& bran
 
 float worth(const Branch& branch) {
   const auto [worse, better] = std::minmax(branch.margins[0], branch.margins[1]);
-  return worse + static_cast<float>(KNOB(BETTER, 0.3)) * (better - worse);
+  return worse + 0.4F * (better - worse);
+}
+
+/// Moves a slot's trust towards the share of its promised gain that a split brought.
+void learn(float& trust, float share) {
+  trust += 0.2F * (core::min(core::max(share, 0.05F), 1.0F) - trust);
 }
 
 }  // namespace
@@ -183,16 +187,22 @@ void impose(std::vector<Restriction<float>>& restrictions, const Restriction<flo
   }
 }
 
-std::vector<std::optional<Branch>> choose_branches(Ascent& ascent,
-                                                   const std::vector<bool>& wanted) {
-  const auto candidates = static_cast<std::size_t>(KNOB(CANDIDATES, 3));
-  TunedPass<float>& pass = ascent.pass();
-  Shortlists lists(pass.count(), candidates);
+std::vector<std::optional<Branch>> choose_branches(TunedPass<float>& pass,
+                                                   const std::vector<bool>& wanted,
+                                                   std::vector<float>& trust) {
+  constexpr std::size_t kCandidates = 3;
+  Shortlists lists(pass.count(), kCandidates);
+  trust.resize(pass.slots().count(), 1);
+  std::array<float, kMostLanes> before{};
+  for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
+    before[lane] = pass.bound(lane);
+  }
+  const std::vector<float> trusted = trust;
   for (const std::uint32_t layer : pass.slots().layers()) {
-    shortlist_layer(ascent, layer, lists);
+    shortlist_layer(pass, layer, trust, lists);
   }
   std::vector<std::optional<Branch>> best(pass.count());
-  for (std::size_t rank = 0; rank < candidates; ++rank) {
+  for (std::size_t rank = 0; rank < kCandidates; ++rank) {
     std::vector<std::optional<Branch>> tried(pass.count());
     for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
       if (wanted[lane] && lists.at(lane, rank).score > 0) {
@@ -202,13 +212,15 @@ std::vector<std::optional<Branch>> choose_branches(Ascent& ascent,
     if (std::ranges::none_of(tried, [](const auto& branch) { return branch.has_value(); })) {
       break;
     }
-    if (candidates > 1) {
-      look_ahead(pass, tried);
-    }
+    look_ahead(pass, tried);
     for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
+      if (const Candidate& candidate = lists.at(lane, rank);
+          tried[lane] && candidate.slot != core::kNoElement) {
+        learn(trust[candidate.slot],
+              (worth(*tried[lane]) - before[lane]) * trusted[candidate.slot] / candidate.score);
+      }
       if (tried[lane] && (!best[lane] || worth(*tried[lane]) > worth(*best[lane]))) {
         best[lane] = tried[lane];
-        if (candidates == 1) best[lane]->margins = {-INFINITY, -INFINITY};
       }
     }
   }

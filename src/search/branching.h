@@ -6,7 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "search/ascent.h"
+#include "search/lanes.h"
+#include "search/names.h"
 
 namespace onnxverify::search {
 
@@ -17,9 +18,14 @@ struct Branch {
   std::array<float, 2> margins = {0, 0};
 };
 
-/// A branch for each wanted lane, after a run of the ascent's pass; none where nothing is left to
+/// A branch for each wanted lane, after a run of the pass; none where nothing is left to
 /// split.
-std::vector<std::optional<Branch>> choose_branches(Ascent& ascent, const std::vector<bool>& wanted);
+///
+/// `trust` is the caller's to keep between calls. It learns, for each slot, how much of the
+/// promised gain its splits really bring, like the pseudo-costs of integer programming.
+std::vector<std::optional<Branch>> choose_branches(TunedPass<float>& pass,
+                                                   const std::vector<bool>& wanted,
+                                                   std::vector<float>& trust);
 
 /// Puts `half` in place of the restriction on its neuron, or adds it.
 void impose(std::vector<Restriction<float>>& restrictions, const Restriction<float>& half);

@@ -1,31 +1,19 @@
 #include "search/case_solver.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "proof/softmax_outputs.h"
-#include "search/input_splitting.h"
-#include "search/knob.h"
 #include "search/names.h"
-#include "search/neuron_splitting.h"
 
 namespace onnxverify::search {
 namespace {
 
-constexpr std::uint64_t kNoLimit = std::uint64_t{1} << 60U;
-#define TRACE(...)                                       \
-  if (KNOB(TRACE, 0) > 0) {                              \
-    std::fprintf(stderr, "[%.4f] ", context_.seconds()); \
-    std::fprintf(stderr, __VA_ARGS__);                   \
-    std::fprintf(stderr, "\n");                          \
-  }
+constexpr int kClaimSteps = 20;
 
-std::size_t varying_inputs(const InwardBox& box) {
-  std::size_t count = 0;
-  for (std::size_t i = 0; i < box.lower.size(); ++i) {
-    count += box.lower[i] < box.upper[i] ? 1 : 0;
-  }
-  return count;
+/// A small network can afford more steps for each end of each neuron.
+int steps_for_ends(core::Plan plan) {
+  constexpr double kSmallWork = 1e5;
+  return proof::network_work(plan) < kSmallWork ? 12 : 6;
 }
 
 /// The layer with the greatest ratio of its mean width to that of its first input, from a sample.
@@ -111,8 +99,7 @@ void CaseSolver::bound_in_double(bool intervals) {
 }
 
 void CaseSolver::optimise_clauses(int steps) {
-  const Ascent::Schedule schedule = {steps, static_cast<float>(KNOB(CRATE, 0.3)),
-                                     static_cast<float>(std::pow(KNOB(CEND, 0.1), 1.0 / steps))};
+  const Ascent::Schedule schedule = {steps, 0.3F, 0.03F};
   // A lane for each row by itself, and one more for a clause's rows together.
   std::vector<std::pair<std::uint32_t, std::span<const std::uint32_t>>> lanes;
   for (std::uint32_t clause = 0; clause < claims_.clauses.size(); ++clause) {
@@ -124,7 +111,7 @@ void CaseSolver::optimise_clauses(int steps) {
   }
   Ascent& ascent = tuner().ascent(0);
   TunedPass<float>& pass = ascent.pass();
-  ascent.keep_values(false);
+  ascent.keep_inputs(false);
   for (std::size_t first = 0; first < lanes.size(); first += crown_.max_lanes()) {
     pass.begin(
         static_cast<std::uint32_t>(std::min<std::size_t>(crown_.max_lanes(), lanes.size() - first)),
@@ -155,202 +142,67 @@ void CaseSolver::optimise_clauses(int steps) {
 void CaseSolver::optimise_everything() {
   outcome_.method = "alpha-CROWN";
   crown_.set_box(which_);
-  if (!tuner().tighten(static_cast<int>(KNOB(TSTEPS, 6)), false)) {
+  if (!tuner().tighten(steps_for_ends(context_.plan()), false)) {
     fault_ = context_.describe(crown_.fault(), crown_.fault_layer());
     return;
   }
   has_bounds_ = true;
   if (!outputs_.empty()) {
-    tuner().tighten_outputs(static_cast<int>(KNOB(CSTEPS, 20)));
+    tuner().tighten_outputs(kClaimSteps);
     proof::tighten_softmax_outputs(crown_);
   }
   note_outputs(crown_.forward());
   ledger_.note_rows(crown_, claims_);
-  optimise_clauses(static_cast<int>(KNOB(CSTEPS, 20)));
+  optimise_clauses(kClaimSteps);
   widening_layer_ = is_proved() ? 0 : widening_layer(crown_.forward());
+}
+
+/// CROWN's slopes suit no row in particular. For the claims and the outputs alone, two steps from
+/// the corner where each bound is attained cost little, and often win back what rounding takes.
+void CaseSolver::adjust_last_slopes() {
+  constexpr int kSteps = 2;
+  tuner().adopt_bounds();
+  optimise_clauses(kSteps);
+  if (!outputs_.empty()) {
+    tuner().tighten_outputs(kSteps);
+    note_outputs(crown_.forward());
+  }
+}
+
+void CaseSolver::bound_quickly() {
+  if (outputs_.empty()) {
+    bound_with(crown_, claims_, true);
+  } else if (context_.semantics() == core::Semantics::Real) {
+    bound_in_double(false);
+  }
+  if (!outputs_.empty() || !is_settled()) {
+    bound_with(crown_, claims_, false);
+  }
+  if (!outputs_.empty() && crown_.has_bounds()) {
+    adjust_last_slopes();
+  }
+  if (!ledger_.is_proved() && !is_settled()) {
+    attack_briefly();
+  }
 }
 
 void CaseSolver::bound() {
   const Method method = context_.options().method;
-  const bool exact = context_.semantics() == core::Semantics::Real;
-  if (method == Method::Auto && outputs_.empty()) {
-    bound_with(crown_, claims_, true);
-  }
-  if (KNOB(DOUBLE, 0) > 0) {
-    bound_in_double(false);
-    return;
-  }
-  if (exact && (method == Method::Intervals || method == Method::Crown || !outputs_.empty())) {
-    bound_in_double(method == Method::Intervals);
-  }
-  if (method == Method::AlphaCrown) {
+  if (method == Method::Auto) {
+    bound_quickly();
+  } else if (method == Method::AlphaCrown) {
     optimise_everything();
-  } else if (method == Method::Auto ? !is_proved() || !outputs_.empty() : !exact) {
+  } else if (context_.semantics() == core::Semantics::Real) {
+    bound_in_double(method == Method::Intervals);
+  } else {
     bound_with(crown_, claims_, method == Method::Intervals);
-    // CROWN's slopes suit no row in particular. For the claims alone, a look at where their bounds
-    // are attained costs little, and wins back more than the rounding allowance takes.
     if (method == Method::Crown && has_bounds_) {
-      tuner().adopt_bounds();
-      optimise_clauses(static_cast<int>(KNOB(QSTEPS, 2)));
-      if (!outputs_.empty()) {
-        tuner().tighten_outputs(static_cast<int>(KNOB(QSTEPS, 2)));
-        note_outputs(crown_.forward());
-      }
+      adjust_last_slopes();
     }
   }
   for (std::size_t j = 0; j < outputs_.size(); ++j) {
     outcome_.lower[j] = std::min(outcome_.lower[j], outputs_[j].lower);
     outcome_.upper[j] = std::max(outcome_.upper[j], outputs_[j].upper);
-  }
-  TRACE("bounds %g open %zu", ledger_.margin(), ledger_.open().size());
-  if (method == Method::Auto && !ledger_.is_proved() && !is_settled()) {
-    attack(worst_corners(), static_cast<int>(KNOB(ASTEPS, 12)));
-    TRACE("attack %g", attacks_[0]->closest());
-  }
-}
-
-std::vector<Attack::Start> CaseSolver::worst_corners() {
-  constexpr std::size_t kMostCorners = 8;
-  std::vector<Attack::Start> starts;
-  std::vector<const plan::ClaimRow<float>*> rows;
-  for (const std::uint32_t clause : ledger_.open()) {
-    if (starts.size() < kMostCorners && crown_.has_bounds() && !claims_.clauses[clause].empty()) {
-      starts.push_back({clause, goal().box.lower});
-      rows.push_back(&claims_.rows[claims_.clauses[clause].front()]);
-    }
-  }
-  if (!rows.empty()) {
-    const core::Backward<float>& pass = crown_.run_rows(rows);
-    const core::Layer& input = context_.plan().layer(0);
-    core::for_each_bit(pass.active(input), 0, input.size, [&](std::uint32_t i) {
-      for (std::size_t lane = 0; lane < rows.size(); ++lane) {
-        starts[lane].point[i] = pass.coefficients(input)[std::size_t{i} * pass.lanes() + lane] > 0
-                                    ? goal().box.lower[i]
-                                    : goal().box.upper[i];
-      }
-    });
-  }
-  for (const std::uint32_t clause : ledger_.open()) {
-    if (starts.size() < 2 * kMostCorners) {
-      starts.push_back({clause, {}});
-    }
-  }
-  return starts;
-}
-
-void CaseSolver::attack(std::vector<Attack::Start> starts, int steps) {
-  if (attacks_.empty()) {
-    attacks_.push_back(
-        std::make_unique<Attack>(goal(), crown_.has_bounds() ? &crown_.forward() : nullptr, 0));
-  }
-  starts.resize(std::min<std::size_t>(starts.size(), attacks_[0]->lanes()));
-  if (!starts.empty()) {
-    attacks_[0]->run(starts, steps);
-  }
-  if (is_violated()) {
-    outcome_.method = "gradient attack";
-  }
-}
-
-template <class Splitting>
-Standing CaseSolver::split(Splitting& splitting, std::uint64_t budget, double attack_share) {
-  const std::vector<std::uint32_t> clauses = ledger_.open();
-  const std::uint64_t before = outcome_.subproblems;
-  Standing standing;
-  std::size_t next_clause = 0;
-  for (std::uint64_t round = static_cast<std::uint64_t>(attack_share);
-       standing.subproblems < budget && !is_settled();
-       round = std::min<std::uint64_t>(round + round / 2, attack_share * KNOB(ROUNDS, 8))) {
-    standing = splitting.advance(round);
-    outcome_.subproblems = before + standing.subproblems;
-    TRACE("split %lu open %zu margin %g attack %g", standing.subproblems, splitting.open(),
-          standing.margin, attacks_.empty() ? 0 : attacks_[0]->closest());
-    if (context_.options().on_progress) {
-      context_.options().on_progress({outcome_.subproblems, splitting.open(), standing.margin});
-    }
-    if (splitting.open() == 0 || standing.stuck || is_settled()) {
-      break;
-    }
-    // Half the lanes follow the search's leads, and the rest start afresh on each clause in turn.
-    std::vector<Attack::Start> starts = splitting.take_leads();
-    starts.resize(std::min<std::size_t>(starts.size(), attacks_[0]->lanes() * 3 / 4));
-    while (starts.size() < attacks_[0]->lanes()) {
-      starts.push_back({clauses[next_clause++ % clauses.size()], {}});
-    }
-    attack(std::move(starts), static_cast<int>(KNOB(BSTEPS, 25)));
-  }
-  for (const std::uint32_t clause : clauses) {
-    ledger_.note(clause, standing.margin, standing.proved);
-  }
-  stuck_ = standing.stuck;
-  return standing;
-}
-
-void CaseSolver::split_inputs() {
-  outcome_.method = "input splitting";
-  // Without bounds over the whole box, every part of it must be shown free of faults.
-  if (!has_bounds_) {
-    ledger_ = Ledger(which_.clauses.size());
-  }
-  InputSplitting splitting(goal(), ledger_.open());
-  has_bounds_ = split(splitting, kNoLimit, KNOB(IROUND, 64)).proved || has_bounds_;
-}
-
-void CaseSolver::split_neurons() {
-  outcome_.method = "activation splitting";
-  tuner().adopt_bounds();
-  for (const int steps : {0, static_cast<int>(KNOB(DSTEPS, 12))}) {
-    if (steps > 0 && !is_settled()) {
-      if (!tuner().tighten(steps, true)) {
-        return;
-      }
-      ledger_.note_rows(crown_, claims_);
-      TRACE("tightened %u slots", tuner().slots().count());
-    }
-    if (is_settled()) {
-      return;
-    }
-    NeuronSplitting splitting(goal(), tuner(), ledger_.open());
-    const std::vector<std::uint32_t> before = ledger_.open();
-    const Standing standing =
-        split(splitting,
-              steps > 0 ? kNoLimit
-                        : static_cast<std::uint64_t>(KNOB(FIRST, 0.2) * tuner().slots().count()),
-              KNOB(NROUND, 64));
-    const std::vector<std::uint32_t> open = splitting.open_clauses();
-    for (const std::uint32_t clause : before) {
-      if (!standing.stuck && !std::ranges::binary_search(open, clause)) {
-        ledger_.note(clause, standing.closed_margin, true);
-      }
-    }
-  }
-}
-
-void CaseSolver::search(bool crown_is_fresh) {
-  constexpr std::size_t kFewInputs = 10;
-  if (!crown_is_fresh) {
-    crown_.set_box(which_);
-    if (crown_.propagate() && recorder_ != nullptr) {
-      recorder_->add_round(crown_.forward());
-    }
-  }
-  if (attacks_.empty()) {
-    attack({}, 0);
-  }
-  if (crown_.has_bounds() && varying_inputs(goal().box) > KNOB(FEW, kFewInputs)) {
-    split_neurons();
-  }
-  if (!is_settled()) {
-    split_inputs();
-  }
-  if (!is_settled()) {
-    bound_in_double(false);
-  }
-  if (is_violated() && !goal_->is_surely_violated()) {
-    const std::vector<float> point = counterexample()->input;
-    for (const std::uint32_t clause : ledger_.open()) {
-      attack({{clause, point, 0.01F}}, goal_->is_surely_violated() ? 0 : 40);
-    }
   }
 }
 
@@ -362,7 +214,8 @@ std::string CaseSolver::reason() {
     return context_.interrupted() ? "interrupted" : "out of time";
   }
   if (stuck_) {
-    return "inside the rounding allowance: splitting no longer brings the bound nearer";
+    return "splitting no longer brings the bound nearer: the margin may be inside the rounding "
+           "allowance";
   }
   return "too loose at node `" + context_.compiled().name(widening_layer_) +
          "`, where the bounds widen most";

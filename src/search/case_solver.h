@@ -24,7 +24,7 @@ class CaseSolver {
   void search(bool crown_is_fresh);
 
   /// Between the two, while other cases have their turn.
-  void release_memory() { attacks_.clear(); }
+  void release_memory() { attack_.reset(); }
 
   [[nodiscard]] bool is_proved() const { return has_bounds_ && ledger_.is_proved(); }
   [[nodiscard]] bool is_violated() const { return goal_ && goal_->is_violated(); }
@@ -44,14 +44,17 @@ class CaseSolver {
   void bound_in_double(bool intervals);
   void optimise_clauses(int steps);
   void optimise_everything();
+  void adjust_last_slopes();
+  void bound_quickly();
 
   [[nodiscard]] bool is_settled() const {
     return is_proved() || is_violated() || context_.must_stop();
   }
   void attack(std::vector<Attack::Start> starts, int steps);
+  void attack_briefly();
   std::vector<Attack::Start> worst_corners();
   template <class Splitting>
-  Standing split(Splitting& splitting, std::uint64_t budget, double attack_share);
+  Standing split(Splitting& splitting, std::uint64_t budget);
   void split_inputs();
   void split_neurons();
 
@@ -74,7 +77,7 @@ class CaseSolver {
   std::uint32_t widening_layer_ = 0;
   std::unique_ptr<Goal> goal_;
   std::unique_ptr<Tuner> tuner_;
-  std::vector<std::unique_ptr<Attack>> attacks_;
+  std::unique_ptr<Attack> attack_;
 };
 
 }  // namespace onnxverify::search

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/primitives/primitives.h"
-#include "search/knob.h"
 #include "search/names.h"
 #include "search/relaxed.h"
 
@@ -178,13 +177,15 @@ class InputSplitting::Worker {
         step_.crown().has_bounds() ? leading_row(cell) : std::nullopt;
     const std::optional<std::uint32_t> lane = row ? step_.lane_of(*row) : std::nullopt;
     const std::vector<float>* blame = lane ? &blame_.of(cell.box, *lane) : nullptr;
+    // The bound's own slope counts a little: it is all there is where no activation is to blame.
+    constexpr double kOnSlope = 0.02;
     // Between equal scores, as where nothing is known, the widest share of the whole box wins.
     std::pair<double, double> best = {-1, -1};
     std::optional<std::uint32_t> chosen;
     for (std::uint32_t i = 0; i < cell.box.size(); ++i) {
       const double width = double{cell.box[i].upper} - cell.box[i].lower;
       const double direct = row ? std::abs(step_.plane(*row).slopes[i]) * width : 0;
-      const double score = (blame != nullptr ? (*blame)[i] : 0) + KNOB(DIRECT, 0.02) * direct;
+      const double score = (blame != nullptr ? (*blame)[i] : 0) + kOnSlope * direct;
       const std::pair<double, double> rank = {
           score > 0 ? score : 0, width / (goal_.which.upper[i].upper - goal_.which.lower[i].lower)};
       if (can_halve(cell.box[i]) && rank > best) {

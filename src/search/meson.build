@@ -5,6 +5,7 @@ search_dep = declare_dependency(
       'ascent.cpp',
       'attack.cpp',
       'branching.cpp',
+      'case_search.cpp',
       'case_solver.cpp',
       'goal.cpp',
       'gradients.cpp',

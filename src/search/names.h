@@ -16,7 +16,7 @@ using proof::Context;
 using proof::Crown;
 using proof::InwardBox;
 using proof::Lane;
-using proof::layer_work;
+
 using proof::Ledger;
 using proof::mean_width;
 using proof::parallel_for;

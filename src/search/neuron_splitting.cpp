@@ -4,13 +4,12 @@
 #include <set>
 #include <utility>
 
-#include "search/knob.h"
 #include "search/names.h"
 
 namespace onnxverify::search {
 
 NeuronSplitting::NeuronSplitting(Goal& goal, Tuner& tuner, std::span<const std::uint32_t> clauses)
-    : goal_(goal), tuner_(tuner), frontier_(goal) {
+    : goal_(goal), tuner_(tuner), frontier_(goal), trust_(tuner.crown().threads()) {
   for (const std::uint32_t clause : clauses) {
     Node root;
     root.clause = clause;
@@ -42,12 +41,11 @@ void NeuronSplitting::optimise(Ascent& ascent, std::vector<Node>& nodes) const {
   const bool has_root =
       std::ranges::any_of(nodes, [](const Node& node) { return !node.positions; });
   const std::uint32_t retries = std::ranges::max(nodes, {}, &Node::retries).retries;
-  const int steps = static_cast<int>(has_root ? KNOB(ROOTSTEPS, 20) : KNOB(STEPS, 8)) << retries;
-  const Ascent::Schedule schedule = {
-      steps, static_cast<float>(has_root ? KNOB(ROOTRATE, 0.3) : KNOB(RATE, 0.15)),
-      static_cast<float>(std::pow(has_root ? 0.1 : KNOB(END, 0.3), 1.0 / steps))};
+  // A warm start needs few steps, and a leaf that cannot be split gets twice as many each time.
+  const int steps = (has_root ? 20 : 5) << retries;
+  const Ascent::Schedule schedule = {steps, 0.25F, has_root || retries > 0 ? 0.02F : 0.075F};
   TunedPass<float>& pass = ascent.pass();
-  ascent.keep_values(true);
+  ascent.keep_inputs(true);
   for (int iteration = 0;; ++iteration) {
     pass.run();
     bool all_proved = true;
@@ -71,8 +69,7 @@ void NeuronSplitting::note_leads(const Ascent& ascent, const std::vector<Node>& 
   if (worst->margin > 0) {
     return;
   }
-  Attack::Start lead = {worst->clause, std::vector<float>(goal_.box.lower.size()),
-                        static_cast<float>(KNOB(LEADREACH, 0.1))};
+  Attack::Start lead = {worst->clause, std::vector<float>(goal_.box.lower.size()), 0.1F};
   for (std::uint32_t i = 0; i < lead.point.size(); ++i) {
     lead.point[i] = ascent.input(i, static_cast<std::uint32_t>(worst - nodes.begin()));
   }
@@ -83,7 +80,8 @@ void NeuronSplitting::note_leads(const Ascent& ascent, const std::vector<Node>& 
   leads_.push_back(std::move(lead));
 }
 
-void NeuronSplitting::branch(Ascent& ascent, std::vector<Node>& nodes, Harvest& harvest) const {
+void NeuronSplitting::branch(Ascent& ascent, std::vector<Node>& nodes, std::vector<float>& trust,
+                             Harvest& harvest) const {
   constexpr std::uint32_t kMostRetries = 5;
   TunedPass<float>& pass = ascent.pass();
   std::vector<bool> wanted;
@@ -92,7 +90,7 @@ void NeuronSplitting::branch(Ascent& ascent, std::vector<Node>& nodes, Harvest& 
   }
   const bool any = std::ranges::find(wanted, true) != wanted.end();
   const auto branches =
-      any ? choose_branches(ascent, wanted) : std::vector<std::optional<Branch>>(nodes.size());
+      any ? choose_branches(pass, wanted, trust) : std::vector<std::optional<Branch>>(nodes.size());
   for (std::uint32_t lane = 0; lane < nodes.size(); ++lane) {
     Node& node = nodes[lane];
     if (!wanted[lane] || (!branches[lane] && node.retries == kMostRetries)) {
@@ -137,13 +135,12 @@ Standing NeuronSplitting::advance(std::uint64_t subproblems) {
   frontier_.allow(subproblems);
   parallel_for(threads, threads, [&](std::size_t /*item*/, unsigned worker) {
     Ascent& ascent = tuner_.ascent(worker);
-    frontier_.work(kVectorLanes,
-                   std::min<std::size_t>(KNOB(BLANES, 64), tuner_.crown().max_lanes()), threads,
+    frontier_.work(kVectorLanes, tuner_.crown().max_lanes(), threads,
                    [&](std::vector<Node>& nodes, Harvest& harvest) {
                      load(ascent.pass(), nodes);
                      optimise(ascent, nodes);
                      note_leads(ascent, nodes);
-                     branch(ascent, nodes, harvest);
+                     branch(ascent, nodes, trust_[worker], harvest);
                    });
   });
   return frontier_.standing();

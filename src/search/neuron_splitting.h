@@ -47,11 +47,14 @@ class NeuronSplitting {
   void load(TunedPass<float>& pass, std::vector<Node>& nodes) const;
   void optimise(Ascent& ascent, std::vector<Node>& nodes) const;
   void note_leads(const Ascent& ascent, const std::vector<Node>& nodes);
-  void branch(Ascent& ascent, std::vector<Node>& nodes, Harvest& harvest) const;
+  void branch(Ascent& ascent, std::vector<Node>& nodes, std::vector<float>& trust,
+              Harvest& harvest) const;
 
   Goal& goal_;
   Tuner& tuner_;
   Frontier<Node> frontier_;
+  /// For each thread: see choose_branches.
+  std::vector<std::vector<float>> trust_;
   std::mutex leads_mutex_;
   std::vector<Attack::Start> leads_;
 };

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "search/knob.h"
 #include "search/names.h"
 
 namespace onnxverify::search {
@@ -80,12 +79,11 @@ void Tuner::tighten_ends(std::uint32_t index, int steps) {
 }
 
 void Tuner::tighten_tile(Ascent& with, std::uint32_t index, std::span<const End> ends, int steps) {
-  const Ascent::Schedule schedule = {steps, static_cast<float>(KNOB(TRATE, 0.45)),
-                                     static_cast<float>(std::pow(KNOB(TEND, 0.3), 1.0 / steps))};
+  const Ascent::Schedule schedule = {steps, 0.45F, 0.14F};
   const core::BoundArrays<float> bounds =
       crown_.forward().bounds(crown_.forward().plan().layer(index));
   TunedPass<float>& pass = with.pass();
-  with.keep_values(false);
+  with.keep_inputs(false);
   pass.begin(static_cast<std::uint32_t>(ends.size()), TunedPass<float>::Ending::AtBoxes, index);
   for (std::uint32_t lane = 0; lane < ends.size(); ++lane) {
     pass.lane(lane).end = ends[lane];

@@ -56,10 +56,6 @@ Outcome verify(const plan::CompiledPlan& plan, const spec::Query& query, const O
                certificate::Recorder* recorder) {
   const Context context(plan, options);
   Outcome outcome;
-  if (getenv("WIDTHS"))
-    for (auto& w : layer_widths(plan, query, options))
-      fprintf(stderr, "%-50s %10.4g %10.4g %6.2f\n", w.name.c_str(), w.mean_width, w.mean_reached,
-              w.mean_width / w.mean_reached);
   outcome.lower.assign(options.output_bounds ? plan.view().output().size : 0, INFINITY);
   outcome.upper.assign(outcome.lower.size(), -INFINITY);
   Crown<float> crown(context, context.threads());

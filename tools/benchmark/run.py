@@ -1,0 +1,138 @@
+#!/usr/bin/env python3
+"""Measures onnxverify and rewrites the tables of docs/performance.md.
+
+A suite is a VNN-COMP folder with instances.csv, and with quick.csv for a sample of it. The tables
+`crown` and `alpha-crown` time auto_LiRPA in the same run, so it must be importable, with PyTorch.
+`verdicts` and `counts` read peer_verdicts.csv and expected.csv from each suite.
+"""
+
+import argparse
+import csv
+import json
+import re
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from scale import scale_table
+
+HERE = Path(__file__).resolve().parent
+PAGE = HERE.parent.parent / "docs/performance.md"
+SOLVED = ("verified", "violated")
+Key = tuple[str, str]
+Table = list[list[str]]
+
+
+def batch(program: Path, listing: Path, *options: str) -> dict[Key, dict[str, Any]]:
+    keys = [(row[0], row[1]) for row in csv.reader(listing.read_text().splitlines())]
+    lines = subprocess.check_output([str(program), "batch", str(listing), "--json", *options])
+    return dict(zip(keys, map(json.loads, lines.splitlines()), strict=True))
+
+
+def rows_of(text: str) -> list[dict[str, str]]:
+    return list(csv.DictReader(text.splitlines()))
+
+
+def total_seconds(rows: list[dict[str, str]]) -> float:
+    return sum(float(row["seconds"]) for row in rows)
+
+
+def peer_bounds(suite: Path, method: str, every: int) -> list[dict[str, str]]:
+    """auto_LiRPA, in the mode for convolutions that the suite records as its faster one."""
+    recorded = rows_of((suite / "peer_bounds.csv").read_text())
+    modes = [row["conv"] for row in recorded if row["method"] == method]
+    if not modes:
+        return []
+    command = [sys.executable, str(HERE / "lirpa_bounds.py"), str(suite / "quick.csv"), method]
+    options = ["--conv", modes[0], "--every", str(every)]
+    return rows_of(subprocess.check_output([*command, *options], text=True))
+
+
+def bounds_table(args: argparse.Namespace, method: str) -> Table:
+    table = [["Suite", "Instances", "Proved (peer)", "Looser", "ms each", "Peer ms", "Ratio"]]
+    ratios = []
+    for suite in args.suites:
+        peer = peer_bounds(suite, method, args.every)
+        if not peer:
+            continue
+        answers = batch(args.program, suite / "quick.csv", "--method", method)
+        ours = [answers[row["model"], row["property"]] for row in peer]
+        theirs = [float(row["margin"]) for row in peer]
+        looser = sum(
+            a["margin"] is None or a["margin"] < m - 0.03 * abs(m) - 0.01
+            for a, m in zip(ours, theirs, strict=True)
+        )
+        proved = f"{sum(a['verdict'] == 'verified' for a in ours)} ({sum(m > 0 for m in theirs)})"
+        seconds = sum(a["solve_seconds"] for a in ours)
+        ratios.append(total_seconds(peer) / seconds)
+        times = [f"{1e3 * s / len(peer):.4g}" for s in (seconds, total_seconds(peer))]
+        table.append([suite.name, str(len(peer)), proved, str(looser), *times, f"{ratios[-1]:.1f}"])
+    return [*table, ["Geometric mean", *[""] * 5, f"{statistics.geometric_mean(ratios):.1f}"]]
+
+
+def verdicts_table(args: argparse.Namespace) -> Table:
+    table = [["Suite", "Instances", "Solved", "Peers together", "Seconds", "Peer seconds", "Ratio"]]
+    for suite in args.suites:
+        answers = batch(args.program, suite / "quick.csv", "--timeout", str(args.timeout))
+        peer: dict[Key, float] = {}
+        for row in rows_of((suite / "peer_verdicts.csv").read_text()):
+            key = row["model"], row["property"]
+            if row["verdict"] in ("sat", "unsat") and key in answers:
+                peer[key] = min(float(row["solve_seconds"]), peer.get(key, float("inf")))
+        solved = {key for key, answer in answers.items() if answer["verdict"] in SOLVED}
+        ours = sum(answers[key]["solve_seconds"] for key in solved & peer.keys())
+        theirs = sum(peer[key] for key in solved & peer.keys())
+        counts = [str(len(part)) for part in (answers, solved, peer)]
+        table.append([suite.name, *counts, f"{ours:.3g}", f"{theirs:.3g}", f"{theirs / ours:.0f}"])
+    return table
+
+
+def counts_table(args: argparse.Namespace) -> Table:
+    table = [["Suite", "Instances", f"Solved in {args.timeout:g} s", "Contradicted", "Known"]]
+    for suite in args.suites:
+        answers = batch(args.program, suite / "instances.csv", "--timeout", str(args.timeout))
+        rows = rows_of((suite / "expected.csv").read_text())
+        known = {(row["model"], row["property"]): row["verdict"] for row in rows}
+        pairs = [(answer["verdict"], known[key]) for key, answer in answers.items()]
+        solved = sum(ours in SOLVED for ours, _ in pairs)
+        wrong = sum(pair in (("verified", "sat"), ("violated", "unsat")) for pair in pairs)
+        settled = sum(theirs != "open" for _, theirs in pairs)
+        table.append([suite.name, *map(str, (len(pairs), solved, wrong, settled))])
+    totals = [str(sum(int(row[column]) for row in table[1:])) for column in range(1, 5)]
+    return [*table, ["All", *totals]]
+
+
+TABLES: dict[str, Callable[[argparse.Namespace], Table]] = {
+    "crown": lambda args: bounds_table(args, "crown"),
+    "alpha-crown": lambda args: bounds_table(args, "alpha-crown"),
+    "verdicts": verdicts_table,
+    "counts": counts_table,
+    "scale": lambda args: scale_table(args.program),
+}
+
+
+def publish(name: str, table: Table) -> None:
+    lines = [table[0], ["---"] * len(table[0]), *table[1:]]
+    text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    print(f"{name}\n{text}", flush=True)
+    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    PAGE.write_text(between.sub(lambda _: text, PAGE.read_text(), count=1))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", type=Path, nargs="*")
+    parser.add_argument("--tables", default=",".join(TABLES), help="default: %(default)s")
+    parser.add_argument("--timeout", type=float, default=60, help="for each verdict")
+    parser.add_argument("--every", type=int, default=1, help="time the peer on each Nth instance")
+    parser.add_argument("--program", type=Path, default=HERE.parent.parent / "build/onnxverify")
+    args = parser.parse_args()
+    for name in args.tables.split(","):
+        publish(name, TABLES[name](args))
+
+
+if __name__ == "__main__":
+    main()

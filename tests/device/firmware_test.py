@@ -1,4 +1,4 @@
-"""Tests that need a cross compiler or QEMU. Usage: firmware_test.py ONNXVERIFY TEST [ARGUMENT...]"""
+"""Tests that build an export folder. Usage: firmware_test.py ONNXVERIFY TEST [ARGUMENT...]"""
 
 import json
 import os

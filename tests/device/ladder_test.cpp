@@ -1,4 +1,6 @@
 // The ladder and the claims, on the host.
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "api/loaded_region.h"
@@ -40,8 +42,8 @@ TEST_CASE("splitting proves what CROWN cannot, and leaves out no part of the box
   CHECK(either.report.rung == ONNXVERIFY_SPLIT);
   for (int gap = -9; gap < 10; ++gap) {
     // False in one narrow place.
-    const std::string at = std::to_string(gap / 10.0 + 0.03);
-    CHECK(absolute("center 0\nradius 1\nprove x[0] < " + at + " or x[0] > " + at)
+    CHECK(absolute(
+              fmt::format("center 0\nradius 1\nprove x[0] < {0} or x[0] > {0}", gap / 10.0 + 0.03))
               .check(ONNXVERIFY_SPLIT) == ONNXVERIFY_UNKNOWN);
   }
 }

@@ -44,9 +44,8 @@ class Firmware:
 
     def export(self, onnxverify: Path, model: Path, region: Path, *options: str) -> Any:
         """Returns what `export --json` prints."""
-        files = ["--", model, region]
-        command = [onnxverify, "export", "--json", "--out", self.exported, *options, *files]
-        return json.loads(run(*command))
+        flags = ["--json", f"--out={self.exported}", *options]
+        return json.loads(run(onnxverify, "export", *flags, "--", model, region))
 
     def build(self, programs: Sequence[Path], *options: str) -> None:
         names = [Path(shutil.copy(program, self.folder)).name for program in programs]

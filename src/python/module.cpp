@@ -107,10 +107,9 @@ void declare_error(py::module_& module) {
       "onnxverify.Error", "A fault in a model or a region. The message names its place.",
       PyExc_ValueError, nullptr);
   module.attr("Error") = py::handle(type);
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11's signature.
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const Error& error) {
       PyErr_SetObject(type, to_text(error.what()).ptr());
     }

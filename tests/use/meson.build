@@ -18,7 +18,7 @@ if get_option('b_sanitize') == 'none' and meson.can_run_host_binaries()
     python3,
     args: files('test_install.py'),
     depends: [onnxverify_exe, onnxverify_lib, manual_files, get_variable('python_package', [])],
-    env: {'BUILD': meson.project_build_root()},
+    env: {'BUILD': meson.project_build_root(), 'PYTHONPATH_OF_BUILD': get_variable('python_path', '')},
     timeout: 600,
   )
 endif

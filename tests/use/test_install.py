@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import tomllib
 import unittest
 from pathlib import Path
 
@@ -50,6 +51,17 @@ class Installed(unittest.TestCase):
         reading = WINE[1].read_text(encoding="utf-8").split("\ncenter")[1].splitlines()[0].split()
         answer = run(build / "check_reading", self.folder / "wine/plan.bin", *reading)
         self.assertEqual(answer, "proved\n")
+
+    @unittest.skipUnless(os.environ.get("PYTHONPATH_OF_BUILD"), "the Python package is not built")
+    def test_the_files_that_a_wheel_takes_are_the_whole_package_and_the_command(self):
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+        tags, wheel = project["tool"]["meson-python"]["args"]["install"], self.folder / "wheel"
+        run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", wheel, *tags)
+        built = Path(os.environ["PYTHONPATH_OF_BUILD"], "onnxverify").iterdir()
+        self.assertEqual(
+            {path.name for path in wheel.rglob("*") if path.is_file() and path.suffix != ".pyc"},
+            {path.name for path in built if path.is_file()} | {"onnxverify"},
+        )
 
     def test_the_man_page_has_commands_and_options(self):
         page = self.installed("onnxverify.1").read_text(encoding="utf-8").replace("\\-", "-")

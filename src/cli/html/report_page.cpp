@@ -113,7 +113,8 @@ Html outputs_section(const Run& run, const Verifier& verifier) {
   std::vector<std::size_t> shown(outcome.lower.size());
   std::iota(shown.begin(), shown.end(), 0);
   if (shown.size() > kMostOutputs) {
-    std::ranges::stable_partition(shown, [&](std::size_t i) { return limits.contains(i); });
+    std::stable_partition(shown.begin(), shown.end(),
+                          [&](std::size_t i) { return limits.contains(i); });
     shown.resize(kMostOutputs);
   }
   const char* limits_title = limits.empty() ? "" : "limits";

@@ -4,6 +4,7 @@ python_package = [
     python_sources,
     dependencies: [api_dep, python_deps],
     install: true,
+    install_tag: 'python-runtime',
     subdir: 'onnxverify',
   ),
 ]

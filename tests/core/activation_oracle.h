@@ -123,7 +123,7 @@ auto maybe_flushing(bool flush, Compute compute) {
     asm volatile("mrs x9, fpcr; orr x9, x9, #0x1000000; msr fpcr, x9" ::: "x9", "memory");
 #endif
   }
-  const auto result = compute();
+  auto result = compute();
   std::fesetenv(&saved);
   return result;
 }

@@ -102,6 +102,7 @@ void Crown<T>::bound_statistics(const Layer& normalize) {
 template <class T>
 bool Crown<T>::run_layers(bool relaxes, const Tightener& tighten) {
   const core::Plan plan = forward_.plan();
+  refined_ends_ = 0;
   forward_.keep_relaxations(relaxes);
   forward_.provide_statistics(relaxes);
   for (fault_layer_ = 0; fault_layer_ < plan.layer_count(); ++fault_layer_) {
@@ -182,6 +183,7 @@ std::uint32_t Crown<T>::tile_for(const Layer& layer, std::span<const End> ends) 
 
 template <class T>
 void Crown<T>::refine_ends(std::uint32_t index) {
+  refined_ends_ += ends_.size();
   const std::size_t tile = tile_for(forward_.plan().layer(index), ends_);
   const bool is_long = work_below_[index] * static_cast<double>(ends_.size()) > kLongWork;
   const auto refine_tile = [&](std::size_t item, unsigned worker) {

@@ -73,21 +73,28 @@ ONNXVERIFY_VECTORIZED void step_fans(const LaneNetwork& net, const Group& group,
     for (std::size_t side = 0; side < 2; ++side) {
       const core::Fan<float> fan = group.fans[2 * slot + side];
       const float sign = side == 0 ? 1 : -1;
+      const core::Line<float> middle = {fan.slope[1], fan.intercept[1]};
+      const core::Line<float> to_last = {fan.slope[2] - fan.slope[1],
+                                         fan.intercept[2] - fan.intercept[1]};
+      const core::Line<float> from_first = {fan.slope[1] - fan.slope[0],
+                                            fan.intercept[1] - fan.intercept[0]};
       ONNXVERIFY_EACH_LANE(lane, lanes) {
         const std::size_t at = (2 * slot + side) * lanes + lane;
         const float x = inputs[lane];
         const float a = arrays.seen[slot * lanes + lane];
         const float position = arrays.positions[at];
-        const float middle = fan.slope[1] * x + fan.intercept[1];
-        const float above = fan.slope[2] * x + fan.intercept[2] - middle;
-        const float below = middle - (fan.slope[0] * x + fan.intercept[0]);
-        // At 0 it may go either way, or stay if neither neighbour is better.
-        const float at_zero = sign * above > 0 ? above : (sign * below < 0 ? below : 0);
-        const float rise = position > 0 ? above : (position < 0 ? below : at_zero);
-        const bool used = sign * a >= 0;
-        output[lane] = used ? middle + position * rise : output[lane];
-        arrays.positions[at] = clamp(
-            position + adam.step(used ? a * rise : 0, arrays.means[at], arrays.squares[at]), -1, 1);
+        const float before = output[lane];
+        const float above = to_last.slope * x + to_last.intercept;
+        const float below = from_first.slope * x + from_first.intercept;
+        // At 0 it goes towards the neighbour that is better there.
+        const float rise = (position != 0 ? position : sign * above) > 0 ? above : below;
+        const float wanted = sign * core::max(sign * a, 0.0F) * rise;
+        const float gradient =
+            position != 0 ? wanted : (sign * above > 0 ? wanted : core::min(wanted, 0.0F));
+        output[lane] =
+            sign * a >= 0 ? middle.slope * x + middle.intercept + position * rise : before;
+        arrays.positions[at] =
+            clamp(position + adam.step(gradient, arrays.means[at], arrays.squares[at]), -1, 1);
       }
     }
   }
@@ -117,7 +124,7 @@ Ascent::Ascent(core::Backward<float>& backward, const Slots<float>& slots)
 
 void Ascent::prepare(const Schedule& schedule, int iteration) {
   const auto done = static_cast<float>(iteration + 1);
-  adam_.is_first = iteration == 0;
+  adam_.keeps = iteration == 0 ? 0 : 1;
   const float progress = (done - 1) / static_cast<float>(schedule.steps);
   adam_.rate = schedule.first_rate * std::pow(schedule.last_rate / schedule.first_rate, progress) *
                std::sqrt(1 - std::pow(Adam::kMemory, done)) / (1 - std::pow(Adam::kMomentum, done));

@@ -18,12 +18,16 @@ struct Adam {
   static constexpr float kMemory = 0.95F;
   static constexpr float kDamping = 0.05F;
   float rate = 0;
-  bool is_first = true;
+  /// 0 on the first step, and 1 after it.
+  float keeps = 0;
 
   /// The change to make. Gradients far below `scale` make smaller ones.
   float step(float gradient, float& mean, float& square, float scale = 0) const {
-    mean = (is_first ? 0 : kMomentum * mean) + (1 - kMomentum) * gradient;
-    square = (is_first ? 0 : kMemory * square) + (1 - kMemory) * gradient * gradient;
+    // Read before the choice, so that a loop around this has no branch. At first they hold nothing.
+    const float old_mean = mean;
+    const float old_square = square;
+    mean = (keeps > 0 ? kMomentum * old_mean : 0) + (1 - kMomentum) * gradient;
+    square = (keeps > 0 ? kMemory * old_square : 0) + (1 - kMemory) * gradient * gradient;
     return rate * mean / __builtin_sqrtf(square + kDamping * scale * scale + 1e-30F);
   }
 };

@@ -161,6 +161,11 @@ void CaseSolver::optimise_everything() {
 /// the corner where each bound is attained cost little, and often win back what rounding takes.
 void CaseSolver::adjust_last_slopes() {
   constexpr int kSteps = 2;
+  // Where CROWN itself was hardly more than one pass, they would not be little.
+  constexpr std::size_t kManyEnds = 200;
+  if (crown_.refined_ends() < kManyEnds && outputs_.empty()) {
+    return;
+  }
   tuner().adopt_bounds();
   optimise_clauses(kSteps);
   if (!outputs_.empty()) {

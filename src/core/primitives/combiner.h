@@ -33,6 +33,9 @@ class Combiner {
     return growth<T>(min(terms, plan.header().chunk) + input.merges);
   }
 
+  /// The inputs that can get a coefficient.
+  [[nodiscard]] const std::uint32_t* live() const { return pass_.forward().live(input_); }
+
   /// Starts the sums whose first column is neuron `first` of the input.
   void begin(std::uint32_t first, const Weight* weights) {
     first_ = first;

@@ -238,6 +238,33 @@ class Encloser {
   std::uint32_t terms_ = 0;
 };
 
+/// One input position of a convolution with a group for each channel. Rows keep to their channels
+/// here, so the few that any reader has are found first, a word at a time.
+template <class T, class Weight>
+void substitute_depthwise(const Geometry& geometry, Position at, std::uint32_t position,
+                          const std::uint32_t* active, const Weight* weights,
+                          Combiner<T, Weight>& combiner) {
+  const std::uint32_t channels = geometry.groups;
+  for (std::uint32_t first = 0; first < channels; first += kWordBits) {
+    const std::uint32_t count = min(channels - first, kWordBits);
+    std::uint32_t read = 0;
+    for_each_reader(geometry, at, [&](std::uint32_t reader, std::uint32_t /*tap*/) {
+      read |= bits_from(active, reader * channels + first, count);
+    });
+    for (read &= bits_from(combiner.live(), position * channels + first, count); read != 0;
+         read &= read - 1) {
+      const std::uint32_t channel = first + lowest_bit(read);
+      combiner.begin(position * channels + channel, weights + channel);
+      for_each_reader(geometry, at, [&](std::uint32_t reader, std::uint32_t tap) {
+        if (test_bit(active, reader * channels + channel)) {
+          combiner.add(reader * channels + channel, tap * channels);
+        }
+      });
+      combiner.flush();
+    }
+  }
+}
+
 template <class Weight>
 struct LinearRules {
   static void evaluate(const Forward<float>& workspace, const Layer& layer) {
@@ -289,6 +316,10 @@ struct LinearRules {
                                  1);
     const auto substitute_at = [&](Position at) {
       const std::uint32_t position = (at.image * geometry.y.input + at.y) * geometry.x.input + at.x;
+      if (!kOnDevice && inputs == 1 && outputs == 1) {
+        substitute_depthwise(geometry, at, position, active, weights, combiner);
+        return;
+      }
       for (std::uint32_t group = 0; group < geometry.groups; ++group) {
         combiner.begin(position * geometry.input_channels + group * inputs,
                        weights + group * outputs);

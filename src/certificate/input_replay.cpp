@@ -11,8 +11,9 @@ namespace onnxverify::certificate {
 namespace {
 
 /// A BoxStep's slopes jump at ties, so here it may come out looser than it did in search. A leaf
-/// that fails may be halved this many times in all.
+/// that fails may be halved this many times in all, and to this depth.
 constexpr std::size_t kMostHalvings = 1024;
+constexpr std::uint32_t kDeepestHalf = 32;
 constexpr std::size_t kNodesAtOnce = 64;
 
 /// The part of the cell where the input is at least `point` if `upper`, and otherwise at most.
@@ -103,20 +104,20 @@ class InputReplay {
   }
 
   bool proves_leaf(Step& step, const Cell& leaf) const {
-    std::vector<Cell> parts = {leaf};
+    std::vector<std::pair<Cell, std::uint32_t>> parts = {{leaf, 0}};
     for (std::size_t halvings = 0; !parts.empty();) {
-      Cell part = std::move(parts.back());
+      auto [part, depth] = std::move(parts.back());
       parts.pop_back();
       if (proves(step, part)) {
         continue;
       }
-      if (++halvings > kMostHalvings || context_.must_stop()) {
+      if (++halvings > kMostHalvings || depth == kDeepestHalf || context_.must_stop()) {
         return false;
       }
       const std::uint32_t input = input_to_halve(step, part);
       for (const bool upper : {false, true}) {
         if (std::optional<Cell> half = half_of(part, input, part.box[input].middle(), upper)) {
-          parts.push_back(std::move(*half));
+          parts.emplace_back(std::move(*half), depth + 1);
         }
       }
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 
 namespace onnxverify::certificate {
@@ -145,8 +146,10 @@ Tile BestPositions::tile(const Pass& pass) const {
 template <class T>
 void CaseRecorder::add_round(const core::Forward<T>& forward, bool keeps_bounds) {
   Round round;
-  round.tiles = std::exchange(tiles_, {});
   if (forward.relaxes()) {
+    if constexpr (std::is_same_v<T, float>) {
+      round.tiles = std::exchange(tiles_, {});
+    }
     round.flags = Round::kRelaxes | (keeps_bounds ? Round::kKeeps : 0U) |
                   (bounds_outputs_ && !keeps_bounds ? Round::kOutputs : 0U);
     std::vector<float> positions;

@@ -171,8 +171,8 @@ std::uint32_t Crown<T>::tile_for(const Layer& layer, std::span<const End> ends) 
   std::size_t widest = max_lanes_;
   if (const std::uint32_t channels = channels_of(forward_.plan(), layer); channels != 0) {
     const std::size_t per_position = ends.size() * channels / layer.size;
-    widest =
-        std::clamp<std::size_t>(8 * per_position / kNarrowTile * kNarrowTile, kNarrowTile, widest);
+    widest = std::clamp<std::size_t>(16 * per_position / kNarrowTile * kNarrowTile,
+                                     std::min<std::size_t>(2 * kNarrowTile, widest), widest);
   }
   // Equal tiles, as many as the threads can share evenly.
   const std::size_t tiles =

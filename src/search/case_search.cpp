@@ -148,6 +148,9 @@ void CaseSolver::search(bool crown_is_fresh) {
       recorder_->add_round(crown_.forward());
     }
   }
+  if (is_within_own_rounding()) {
+    bound_in_double(false);
+  }
   if (!attack_) {
     attack({}, 0);
   }

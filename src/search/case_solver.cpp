@@ -174,6 +174,20 @@ void CaseSolver::adjust_last_slopes() {
   }
 }
 
+/// Whether each open clause is so near to a proof that float's own rounding may be all that hides
+/// it.
+bool CaseSolver::is_within_own_rounding() const {
+  if (!crown_.has_bounds() || is_settled()) {
+    return false;
+  }
+  const core::Layer& output = context_.plan().output();
+  float magnitude = 0;
+  for (std::uint32_t j = 0; j < output.size; ++j) {
+    magnitude = std::max(magnitude, crown_.forward().bounds(output)[j].magnitude());
+  }
+  return ledger_.margin() > -0x1p-11 * magnitude;
+}
+
 void CaseSolver::bound_quickly() {
   if (outputs_.empty()) {
     bound_with(crown_, claims_, true);
@@ -204,6 +218,9 @@ void CaseSolver::bound() {
     if (method == Method::Crown && has_bounds_) {
       adjust_last_slopes();
     }
+  }
+  if (method == Method::AlphaCrown && is_within_own_rounding()) {
+    bound_in_double(false);
   }
   for (std::size_t j = 0; j < outputs_.size(); ++j) {
     outcome_.lower[j] = std::min(outcome_.lower[j], outputs_[j].lower);

@@ -46,6 +46,7 @@ class CaseSolver {
   void optimise_everything();
   void adjust_last_slopes();
   void bound_quickly();
+  [[nodiscard]] bool is_within_own_rounding() const;
 
   [[nodiscard]] bool is_settled() const {
     return is_proved() || is_violated() || context_.must_stop();

@@ -61,6 +61,23 @@ void apply(const Apply<T, Weight>& job) {
 }
 
 template <class T, class Weight, int Vectors, int Columns>
+ONNXVERIFY_INLINE void combine_term(CombineTerm term, const T* source, std::size_t lanes,
+                                    const Weight* (&weights)[Columns],
+                                    typename Ops<T>::Vector (&sums)[Columns][Vectors]) {
+  using O = Ops<T>;
+  typename O::Vector rows[Vectors];
+  ONNXVERIFY_UNROLL for (int v = 0; v < Vectors; ++v) {
+    rows[v] = O::load(source + term.neuron * lanes + v * O::kWidth);
+  }
+  ONNXVERIFY_UNROLL for (int c = 0; c < Columns; ++c) {
+    const auto weight = O::set(static_cast<T>(weights[c][term.weights]));
+    ONNXVERIFY_UNROLL for (int v = 0; v < Vectors; ++v) {
+      sums[c][v] = O::mul_add(rows[v], weight, sums[c][v]);
+    }
+  }
+}
+
+template <class T, class Weight, int Vectors, int Columns>
 void combine_block(const Combine<T, Weight>& job, const std::uint32_t* columns,
                    std::uint32_t lane) {
   using O = Ops<T>;
@@ -74,17 +91,26 @@ void combine_block(const Combine<T, Weight>& job, const std::uint32_t* columns,
   }
   const T* source = job.source + lane;
   const std::size_t lanes = job.lanes;
-  for (const CombineTerm *term = job.terms, *end = term + job.count; term != end; ++term) {
-    typename O::Vector rows[Vectors];
-    ONNXVERIFY_UNROLL for (int v = 0; v < Vectors; ++v) {
-      rows[v] = O::load(source + term->neuron * lanes + v * O::kWidth);
+  const CombineTerm* term = job.terms;
+  const CombineTerm* const end = term + job.count;
+  // With few sums each would wait for its own last result, so every other term goes to a second
+  // set.
+  if constexpr (O::kWidth > 1 && Columns * Vectors <= 4) {
+    typename O::Vector others[Columns][Vectors];
+    ONNXVERIFY_UNROLL for (int i = 0; i < Columns * Vectors; ++i) {
+      others[i / Vectors][i % Vectors] = O::set(0);
     }
-    ONNXVERIFY_UNROLL for (int c = 0; c < Columns; ++c) {
-      const auto weight = O::set(static_cast<T>(weights[c][term->weights]));
-      ONNXVERIFY_UNROLL for (int v = 0; v < Vectors; ++v) {
-        sums[c][v] = O::mul_add(rows[v], weight, sums[c][v]);
-      }
+    for (; end - term >= 2; term += 2) {
+      combine_term(term[0], source, lanes, weights, sums);
+      combine_term(term[1], source, lanes, weights, others);
     }
+    ONNXVERIFY_UNROLL for (int i = 0; i < Columns * Vectors; ++i) {
+      sums[i / Vectors][i % Vectors] =
+          sums[i / Vectors][i % Vectors] + others[i / Vectors][i % Vectors];
+    }
+  }
+  for (; term != end; ++term) {
+    combine_term(*term, source, lanes, weights, sums);
   }
   T* const base = job.target + lane;
   const std::size_t stride = job.target_stride * lanes;

@@ -92,7 +92,8 @@ class Combiner {
                     std::uint32_t weights) {
     for (; first < last; first += kWordBits, weights += kWordBits) {
       const std::uint32_t members = bits_from(bits, first, min(last - first, kWordBits));
-      count_ += pass_.kernels().list_terms(members, {first, weights}, terms_ + count_);
+      count_ +=
+          members == 0 ? 0 : pass_.kernels().list_terms(members, {first, weights}, terms_ + count_);
       if (count_ >= chunk_) {
         const std::uint32_t rest = count_ - chunk_;
         count_ = chunk_;

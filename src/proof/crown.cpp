@@ -271,7 +271,7 @@ std::vector<double> Crown<T>::bound_rows(std::span<const plan::ClaimRow<T>> rows
   }
   const auto bound_tile = [&](std::size_t item, unsigned worker) {
     const std::size_t first = item * max_lanes_;
-    if (item > 0 && context_.must_stop()) {
+    if ((item > 0 || work_below_.back() > kLongWork) && context_.must_stop()) {
       return;
     }
     const auto tile =

@@ -107,8 +107,7 @@ void Attack::descend(int steps) {
   constexpr float kLastReach = 0.03F;
   const float shrink = std::pow(kLastReach, 1 / static_cast<float>(std::max(steps, 1)));
   float offered = INFINITY;
-  for (int step = 0; step <= steps && !goal_.is_surely_violated(); ++step) {
-    gradients_.run();
+  for (int step = 0; step <= steps && !goal_.is_surely_violated() && gradients_.run(); ++step) {
     score();
     note_closest();
     // A point that fails in some executions is offered again only once it is much deeper.

@@ -163,7 +163,7 @@ void CaseSolver::adjust_last_slopes() {
   constexpr int kSteps = 2;
   // Where CROWN itself was hardly more than one pass, they would not be little.
   constexpr std::size_t kManyEnds = 200;
-  if (crown_.refined_ends() < kManyEnds && outputs_.empty()) {
+  if ((crown_.refined_ends() < kManyEnds && outputs_.empty()) || context_.must_stop()) {
     return;
   }
   tuner().adopt_bounds();

@@ -185,7 +185,8 @@ void through_normalize(const LaneNetwork& net, const Pass& pass, std::uint32_t i
 }  // namespace
 
 Gradients::Gradients(const Context& context, std::uint32_t lanes)
-    : lanes_(lanes),
+    : context_(context),
+      lanes_(lanes),
       forward_(context.plan(), context.kernels<float>(), context.semantics()),
       backward_(forward_, lanes),
       net_(forward_) {
@@ -241,9 +242,17 @@ void Gradients::run_one_by_one(std::uint32_t index) {
   }
 }
 
-void Gradients::run() {
+bool Gradients::must_stop_before(const Layer& layer) const {
+  constexpr std::uint32_t kLongLayer = 4096;
+  return layer.size >= kLongLayer && context_.must_stop();
+}
+
+bool Gradients::run() {
   const core::Plan plan = forward_.plan();
   for (std::uint32_t index = 1; index < plan.layer_count(); ++index) {
+    if (must_stop_before(plan.layer(index))) {
+      return false;
+    }
     if (is_relu(plan, plan.layer(index))) {
       run_relu(net_, index);
     } else if (plan.layer(index).primitive == Primitive::Product) {
@@ -252,6 +261,7 @@ void Gradients::run() {
       run_one_by_one(index);
     }
   }
+  return true;
 }
 
 void Gradients::differentiate_layer(std::uint32_t index) {
@@ -281,7 +291,7 @@ void Gradients::differentiate(std::span<Seed> seeds) {
     for (; seed != seeds.end() && seed->layer == index; ++seed) {
       gradient_of(backward_, layer, seed->neuron)[seed->lane] += seed->coefficient;
     }
-    if (index > 0 && backward_.is_active(layer)) {
+    if (index > 0 && backward_.is_active(layer) && !must_stop_before(layer)) {
       differentiate_layer(index);
     }
   }

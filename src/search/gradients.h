@@ -27,7 +27,8 @@ class Gradients {
   [[nodiscard]] float value(std::uint32_t layer, std::uint32_t neuron, std::uint32_t lane) const {
     return net_.read(layer, neuron)[lane];
   }
-  void run();
+  /// False if the deadline came first.
+  bool run();
 
   struct Seed {
     std::uint32_t layer;
@@ -41,9 +42,11 @@ class Gradients {
   [[nodiscard]] const float* gradient(std::uint32_t element) const;
 
  private:
+  [[nodiscard]] bool must_stop_before(const core::Layer& layer) const;
   void run_one_by_one(std::uint32_t index);
   void differentiate_layer(std::uint32_t index);
 
+  const Context& context_;
   std::uint32_t lanes_;
   /// Holds the live sets, and the values of one lane for layers that have no form for many.
   plan::OwnedForward<float> forward_;

@@ -122,7 +122,7 @@ TEST_CASE("gradients agree with differences through every primitive") {
     gradients.values(0, i)[2 * i + 1] += kStep;
     gradients.values(0, i)[2 * i + 2] -= kStep;
   }
-  gradients.run();
+  REQUIRE(gradients.run());
   const std::uint32_t output = compiled.view().output_index();
   std::array<search::Gradients::Seed, 1> seeds = {{{output, 0, 0, 1}}};
   gradients.differentiate(seeds);

@@ -142,6 +142,11 @@ class Verifier {
   /// CROWN's width after each layer over the region's first box, beside what samples reach.
   [[nodiscard]] std::vector<LayerWidth> layer_widths(const Options& options = {}) const;
 
+  /// Like Model::evaluate, for an input in the region's units, such as a counterexample. Inputs
+  /// that the region fixes keep its values.
+  [[nodiscard]] std::vector<float> evaluate(std::span<const float> input,
+                                            Arithmetic arithmetic = Arithmetic::Native) const;
+
   /// As the model names them, or as a VNN-LIB 2.0 query does.
   [[nodiscard]] std::vector<Tensor> inputs() const;
   [[nodiscard]] std::vector<Tensor> outputs() const;

@@ -61,6 +61,20 @@ std::vector<LayerWidth> Verifier::layer_widths(const Options& options) const {
   return search::layer_widths(problem_->plan(), *problem_->query(options.arithmetic), options);
 }
 
+std::vector<float> Verifier::evaluate(std::span<const float> input, Arithmetic arithmetic) const {
+  const spec::Vnnlib* file = problem_->vnnlib();
+  const bool shares = file != nullptr && !file->input_places.empty();
+  std::vector<float> point(problem_->graph().input_size());
+  if (const std::size_t wanted = shares ? file->input_places.size() : point.size();
+      input.size() != wanted) {
+    throw Error(fmt::format("the input has {} values, not {}", input.size(), wanted));
+  }
+  for (std::size_t i = 0; i < input.size(); ++i) {
+    point[shares ? file->input_places[i] : i] = input[i];
+  }
+  return search::evaluate(problem_->plan(), point, arithmetic);
+}
+
 std::vector<Tensor> Verifier::inputs() const {
   const auto declared = declared_ports(problem_->vnnlib(), spec::Term::Side::Input);
   if (!declared.empty()) {

@@ -26,8 +26,9 @@ std::vector<float> read_row(const spec::Table& table, std::size_t row, std::size
   return input;
 }
 
-Exit run_eval(const Arguments& arguments) {
-  const Model model = Model::from_file(arguments.text("MODEL"));
+/// `model` is a Model or a Verifier.
+template <class Runnable>
+Exit print_rows(const Runnable& model, const Arguments& arguments) {
   const std::vector<Tensor> inputs = model.inputs();
   const std::size_t width = inputs.empty() ? 0 : inputs.back().offset + inputs.back().size;
   const std::shared_ptr<const spec::Table> table = spec::Table::read(arguments.text("INPUTS"));
@@ -51,15 +52,24 @@ Exit run_eval(const Arguments& arguments) {
   return Exit::Verified;
 }
 
+Exit run_eval(const Arguments& arguments) {
+  const Model model = Model::from_file(arguments.text("MODEL"));
+  return arguments.has("--region")
+             ? print_rows(Verifier(model, Region::from_file(arguments.text("--region"))), arguments)
+             : print_rows(model, arguments);
+}
+
 }  // namespace
 
 Command eval_command() {
-  return {
-      "eval",
-      "Run a model in float32 on each row of a file",
-      {model_parameter(), Parameter::positional("INPUTS", "A CSV or .npy file, one input a row"),
-       json_parameter(), arithmetic_parameter()},
-      run_eval};
+  return {"eval",
+          "Run a model in float32 on each row of a file",
+          {model_parameter(),
+           Parameter::positional("INPUTS", "A CSV or .npy file, one input a row"),
+           {"--region", "The inputs are in this region's raw units", Parameter::Kind::Text, "FILE"},
+           json_parameter(),
+           arithmetic_parameter()},
+          run_eval};
 }
 
 }  // namespace onnxverify::cli

@@ -123,6 +123,13 @@ TEST_CASE("eval prints a row of outputs for each row of inputs") {
             .out == "0.100000001,2\n-3,4e+10\n");
 }
 
+TEST_CASE("eval takes raw units with a region") {
+  const ScratchFolder folder;
+  CHECK(run_cli({"eval", example_path("pixel.onnx"), folder.write("rows.csv", "182\n"), "--region",
+                 folder.write("region.txt", "lower 100\nupper 200\nnormalize mean 150 std 64\n")})
+            .out == "0.5\n");
+}
+
 TEST_CASE("inspect lists nodes and memory, and keeps odd names as text") {
   const Json wine = ask({"inspect", example_path("wine.onnx")});
   CHECK(wine.at("inputs").at(0).at("shape") == Json{1, 13});

@@ -141,7 +141,7 @@ TEST_CASE("a parallel loop visits each item once, and hands on an exception") {
     proof::parallel_for(4, visits.size(),
                         [&](std::size_t item, unsigned /*worker*/) { ++visits[item]; });
   }
-  CHECK(std::ranges::count(visits, 20) == 1000);
+  CHECK(std::ranges::all_of(visits, [](const auto& count) { return count == 20; }));
   const auto fail = [](std::size_t /*item*/, unsigned /*worker*/) {
     throw std::runtime_error("no");
   };

@@ -2,27 +2,28 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
-#include <new>
 
 #include "core/backward.h"
 
 namespace onnxverify::plan {
 
-/// Uninitialised storage that begins on a cache line.
+/// Uninitialised bytes that begin on a cache line. Free them with std::free.
+void* allocate_aligned(std::size_t bytes);
+
 template <class Item = std::byte>
 class Buffer {
  public:
   Buffer() = default;
   explicit Buffer(std::size_t count)
-      : items_(static_cast<Item*>(::operator new(count * sizeof(Item), kAlignment))) {}
+      : items_(static_cast<Item*>(allocate_aligned(count * sizeof(Item)))) {}
 
   [[nodiscard]] Item* data() const { return items_.get(); }
 
  private:
-  static constexpr std::align_val_t kAlignment{64};
   struct Release {
-    void operator()(Item* items) const { ::operator delete(items, kAlignment); }
+    void operator()(Item* items) const { std::free(items); }
   };
   std::unique_ptr<Item, Release> items_;
 };

@@ -8,13 +8,9 @@
 namespace onnxverify::search {
 namespace {
 
-constexpr int kClaimSteps = 20;
-
-/// A small network can afford more steps for each end of each neuron.
-int steps_for_ends(core::Plan plan) {
-  constexpr double kSmallWork = 1e5;
-  return proof::network_work(plan) < kSmallWork ? 12 : 6;
-}
+/// Steps of alpha-CROWN for each end of a neuron, and for each claim or output.
+constexpr int kEndSteps = 12;
+constexpr int kClaimSteps = 40;
 
 /// The layer with the greatest ratio of its mean width to that of its first input, from a sample.
 template <class T>
@@ -142,7 +138,7 @@ void CaseSolver::optimise_clauses(int steps) {
 void CaseSolver::optimise_everything() {
   outcome_.method = "alpha-CROWN";
   crown_.set_box(which_);
-  if (!tuner().tighten(steps_for_ends(context_.plan()), false)) {
+  if (!tuner().tighten(kEndSteps, false)) {
     fault_ = context_.describe(crown_.fault(), crown_.fault_layer());
     return;
   }

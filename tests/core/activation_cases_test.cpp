@@ -95,7 +95,7 @@ double crown_upper_slope(double lower, double upper) {
     const double x = contact.middle();
     (secant(x) < slope(x) ? contact.lower : contact.upper) = x;
   }
-  return slope(contact.upper);
+  return slope(std::max(contact.upper, (lower + upper) / 2));
 }
 
 TEST_CASE("Sigmoid and Tanh get CROWN's lines") {
@@ -103,8 +103,10 @@ TEST_CASE("Sigmoid and Tanh get CROWN's lines") {
     for (const float width : {0.25F, 1.0F, 4.0F, 9.0F, 50.0F, 400.0F}) {
       const float upper = lower + width;
       const double slope = crown_upper_slope(lower, upper);
-      const double touch = lower >= 0 ? lower + width / 2 : lower;
-      const double intercept = sigmoid(touch) - slope * touch;
+      // The line touches at the far end or at the middle, and passes above the other.
+      const double middle = lower + width / 2;
+      const double intercept =
+          std::max(sigmoid(lower) - slope * lower, sigmoid(middle) - slope * middle);
       INFO(lower, " ", upper);
       CHECK(is_near(relax({Sigmoid}, Box{lower, upper}, kFloat32).upper, slope, intercept));
       CHECK(is_near(relax({Sigmoid}, Box{-upper, -lower}, kFloat32).lower, slope, 1 - intercept));

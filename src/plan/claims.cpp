@@ -21,7 +21,10 @@ using core::Semantics;
 struct Neuron {
   std::uint32_t layer;
   std::uint32_t index;
-  auto operator<=>(const Neuron&) const = default;
+  bool operator==(const Neuron&) const = default;
+  bool operator<(const Neuron& other) const {
+    return std::pair(layer, index) < std::pair(other.layer, other.index);
+  }
 };
 
 /// The neuron that an output is a copy of.

@@ -14,6 +14,7 @@
 #define ONNXVERIFY_VECTORIZED
 #endif
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names that the macros declare.
 #define ONNXVERIFY_EACH_LANE(lane, lanes) \
   _Pragma("omp simd") for (std::size_t lane = 0; lane < (lanes); ++lane)
 
@@ -70,5 +71,7 @@ class LaneNetwork {
     for (std::uint32_t rest = (bits)[word], j = 0;                                    \
          rest != 0 && (j = word * core::kWordBits + core::lowest_bit(rest)) < (size); \
          rest &= rest - 1)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace onnxverify::search

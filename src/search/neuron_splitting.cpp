@@ -85,6 +85,7 @@ void NeuronSplitting::branch(Ascent& ascent, std::vector<Node>& nodes, std::vect
   constexpr std::uint32_t kMostRetries = 5;
   TunedPass<float>& pass = ascent.pass();
   std::vector<bool> wanted;
+  wanted.reserve(nodes.size());
   for (const Node& node : nodes) {
     wanted.push_back(!(node.margin > 0));
   }

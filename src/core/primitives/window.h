@@ -28,7 +28,8 @@ void for_each_output(const Geometry& geometry, Visit visit) {
 }
 
 /// The input that a tap of an output reads: at least `axis.input` in the padding, by wrapping.
-ONNXVERIFY_INLINE std::uint32_t input_of(const Axis& axis, std::uint32_t output, std::uint32_t tap) {
+ONNXVERIFY_INLINE std::uint32_t input_of(const Axis& axis, std::uint32_t output,
+                                         std::uint32_t tap) {
   return output * axis.stride + tap * axis.dilation - axis.padding;
 }
 

@@ -2,28 +2,31 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
 #include <memory>
 
 #include "core/backward.h"
 
 namespace onnxverify::plan {
 
-/// Uninitialised bytes that begin on a cache line. Free them with std::free.
-void* allocate_aligned(std::size_t bytes);
+/// Uninitialised bytes that begin on a cache line. Each thread keeps its last few large blocks for
+/// the next run, since faulting their pages in again can take longer than a short run's work.
+void* take_block(std::size_t bytes);
+void give_block_back(void* block, std::size_t bytes) noexcept;
 
 template <class Item = std::byte>
 class Buffer {
  public:
-  Buffer() = default;
+  Buffer() : items_(nullptr, Release{0}) {}
   explicit Buffer(std::size_t count)
-      : items_(static_cast<Item*>(allocate_aligned(count * sizeof(Item)))) {}
+      : items_(static_cast<Item*>(take_block(count * sizeof(Item))),
+               Release{count * sizeof(Item)}) {}
 
   [[nodiscard]] Item* data() const { return items_.get(); }
 
  private:
   struct Release {
-    void operator()(Item* items) const { std::free(items); }
+    std::size_t bytes;
+    void operator()(Item* items) const { give_block_back(items, bytes); }
   };
   std::unique_ptr<Item, Release> items_;
 };

@@ -206,14 +206,20 @@ void Crown<T>::refine(std::uint32_t index) {
   }
   ends_.resize(unstable);
   // Upper ends go first, to spare the lower ends of dead ReLUs, unless both fit the same few lanes.
-  if (const std::size_t count = ends_.size();
-      count > kNarrowTile || (count > kNarrowTile / 2 && threads() > 1)) {
+  const core::Plan plan = forward_.plan();
+  const bool can_die = layer.activation != 0 &&
+                       plan.parameters<core::Activation>(plan.layer(layer.activation)).function ==
+                           core::Function::Relu;
+  if (can_die && unstable > kNarrowTile) {
     refine_ends(index);
     std::erase_if(ends_, [&](End end) { return !core::is_unstable(forward_, layer, end.neuron); });
     std::ranges::for_each(ends_, [](End& end) { end.upper = 0; });
   } else {
-    for (std::size_t i = 0; i < count; ++i) {
-      ends_.push_back({ends_[i].neuron, 0});
+    // Side by side, so that the two ends of a neuron share a window.
+    ends_.resize(2 * unstable);
+    for (std::size_t i = unstable; i-- > 0;) {
+      ends_[2 * i + 1] = {ends_[i].neuron, 0};
+      ends_[2 * i] = ends_[i];
     }
   }
   refine_ends(index);

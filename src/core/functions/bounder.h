@@ -96,6 +96,9 @@ class Bounder {
       const Interval<T> y = range();
       return y.lower == y.upper;
     }
+    if (visit(false, []<class R>(R /*rule*/) { return R::kIncreasing; })) {
+      return x_.lower == x_.upper;
+    }
     look(false);
     const Piece<T>* piece = outline_.begin();
     return x_.lower == x_.upper || (piece + 1 == outline_.end() && piece->bend == Bend::Straight);

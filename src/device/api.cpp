@@ -52,7 +52,8 @@ onnxverify_status check_call(const onnxverify_checker* checker, const Inputs& in
 float scaled_radius(float exported, const Inputs& inputs, std::uint32_t i) {
   const float radius =
       inputs.radius != nullptr && core::is_finite(exported) ? inputs.radius[i] : exported;
-  return core::up(radius * inputs.multiple);
+  // With flush-to-zero a subnormal radius would count as 0, however large its multiple.
+  return core::up(core::max(std::numeric_limits<float>::min(), radius) * inputs.multiple);
 }
 
 void set_box(const Ladder& ladder, const Inputs& inputs, std::uint32_t count) {

@@ -46,6 +46,8 @@ void await_change(const std::atomic<unsigned>& epoch, unsigned seen) {
     if (std::chrono::steady_clock::now() > bedtime) {
       epoch.wait(seen);
     }
+    // If it shares a core with the caller for the moment, spinning would only hold that up.
+    std::this_thread::yield();
   }
 }
 

@@ -87,6 +87,9 @@ Standing CaseSolver::split(Splitting& splitting, std::uint64_t budget) {
     if (splitting.open() == 0 || standing.stuck || is_settled()) {
       break;
     }
+    if (clauses.empty()) {
+      continue;
+    }
     // Most lanes follow the search's leads, and the rest start afresh on each clause in turn.
     std::vector<Attack::Start> starts = splitting.take_leads();
     starts.resize(std::min<std::size_t>(starts.size(), attack_->lanes() * 3 / 4));

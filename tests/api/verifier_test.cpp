@@ -55,6 +55,13 @@ TEST_CASE("-relu(x) >= 0 is satisfiable, and > 0 is never answered so") {
   CHECK(decide(model, "(assert (<= -1 X_0 1))(assert (> Y_0 0))").verdict != Verdict::Violated);
 }
 
+TEST_CASE("a claim that always holds is still unknown where the network may overflow") {
+  Options options;
+  options.timeout_seconds = 0.2;
+  const Region region = Region::from_text("lower -3e38\nupper 3e38\nprove y[0] - y[0] <= 1");
+  CHECK(verify(example("positive"), region, options).verdict == Verdict::Unknown);
+}
+
 TEST_CASE("each disjunct is decided in its own box") {
   const auto with_limit = [](double limit) {
     return decide(

@@ -81,16 +81,42 @@ void for_each_source(const Geometry& geometry, Position output, Visit visit) {
                       });
 }
 
+/// Steps through the taps that may read one input along an axis. Without dilation that is every
+/// stride-th tap, and their outputs count down.
+struct ReadingTaps {
+  const Axis& axis;
+  std::uint32_t input;
+  std::uint32_t output = 0;
+  std::uint32_t tap = 0;
+
+  ReadingTaps(const Axis& along, std::uint32_t of) : axis(along), input(of) {
+    if (strides()) {
+      const std::uint32_t reach = input + axis.padding;
+      output = axis.stride <= 2 ? reach >> (axis.stride - 1) : reach / axis.stride;
+      tap = reach - output * axis.stride;
+    } else {
+      output = output_of(axis, input, tap);
+    }
+  }
+
+  [[nodiscard]] bool strides() const { return axis.dilation == 1; }
+  [[nodiscard]] bool has_more() const { return tap < axis.taps; }
+  [[nodiscard]] bool reads() const { return output < axis.output; }
+  void advance() {
+    tap += strides() ? axis.stride : 1;
+    output = strides() ? output - 1 : output_of(axis, input, tap);
+  }
+};
+
 /// Calls `visit(output position, tap)` for each output that reads an input.
 template <class Visit>
 void for_each_reader(const Geometry& geometry, Position input, Visit visit) {
-  for (std::uint32_t tap_y = 0; tap_y < geometry.y.taps; ++tap_y) {
-    const std::uint32_t y = output_of(geometry.y, input.y, tap_y);
-    for (std::uint32_t tap_x = 0; y < geometry.y.output && tap_x < geometry.x.taps; ++tap_x) {
-      const std::uint32_t x = output_of(geometry.x, input.x, tap_x);
-      if (x < geometry.x.output) {
-        visit((input.image * geometry.y.output + y) * geometry.x.output + x,
-              tap_y * geometry.x.taps + tap_x);
+  const ReadingTaps first_x(geometry.x, input.x);
+  for (ReadingTaps y(geometry.y, input.y); y.has_more(); y.advance()) {
+    const std::uint32_t row = (input.image * geometry.y.output + y.output) * geometry.x.output;
+    for (ReadingTaps x = first_x; y.reads() && x.has_more(); x.advance()) {
+      if (x.reads()) {
+        visit(row + x.output, y.tap * geometry.x.taps + x.tap);
       }
     }
   }

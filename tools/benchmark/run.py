@@ -68,7 +68,7 @@ def bounds_table(args: argparse.Namespace, method: str) -> Table:
         proved = f"{sum(a['verdict'] == 'verified' for a in ours)} ({sum(m > 0 for m in theirs)})"
         seconds = sum(a["solve_seconds"] for a in ours)
         ratios.append(total_seconds(peer) / seconds)
-        times = [f"{1e3 * s / len(peer):.4g}" for s in (seconds, total_seconds(peer))]
+        times = [f"{1e3 * s / len(peer):.3f}" for s in (seconds, total_seconds(peer))]
         table.append([suite.name, str(len(peer)), proved, str(looser), *times, f"{ratios[-1]:.1f}"])
     return [*table, ["Geometric mean", *[""] * 5, f"{statistics.geometric_mean(ratios):.1f}"]]
 

@@ -102,7 +102,7 @@ void Crown<T>::bound_statistics(const Layer& normalize) {
 template <class T>
 bool Crown<T>::run_layers(bool relaxes, const Tightener& tighten) {
   const core::Plan plan = forward_.plan();
-  refined_ends_ = 0;
+  refined_relus_ = 0;
   forward_.keep_relaxations(relaxes);
   forward_.provide_statistics(relaxes);
   for (fault_layer_ = 0; fault_layer_ < plan.layer_count(); ++fault_layer_) {
@@ -183,7 +183,6 @@ std::uint32_t Crown<T>::tile_for(const Layer& layer, std::span<const End> ends) 
 
 template <class T>
 void Crown<T>::refine_ends(std::uint32_t index) {
-  refined_ends_ += ends_.size();
   const std::size_t tile = tile_for(forward_.plan().layer(index), ends_);
   const bool is_long = work_below_[index] * static_cast<double>(ends_.size()) > kLongWork;
   const auto refine_tile = [&](std::size_t item, unsigned worker) {
@@ -210,6 +209,7 @@ void Crown<T>::refine(std::uint32_t index) {
   const bool can_die = layer.activation != 0 &&
                        plan.parameters<core::Activation>(plan.layer(layer.activation)).function ==
                            core::Function::Relu;
+  refined_relus_ += can_die ? unstable : 0;
   if (can_die && unstable > kNarrowTile) {
     refine_ends(index);
     std::erase_if(ends_, [&](End end) { return !core::is_unstable(forward_, layer, end.neuron); });

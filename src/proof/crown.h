@@ -56,8 +56,8 @@ class Crown {
   core::Backward<T>& run_rows(std::span<const plan::ClaimRow<T>* const> rows, unsigned worker = 0,
                               bool stops_at_boxes = false);
 
-  /// How many ends the last propagation has refined.
-  [[nodiscard]] std::size_t refined_ends() const { return refined_ends_; }
+  /// How many ReLUs the last propagation has refined.
+  [[nodiscard]] std::size_t refined_relus() const { return refined_relus_; }
   [[nodiscard]] std::uint32_t max_lanes() const { return max_lanes_; }
   /// How many of these ends, in rising order, a pass should take at a time.
   [[nodiscard]] std::uint32_t tile_for(const core::Layer& layer,
@@ -78,7 +78,7 @@ class Crown {
   std::vector<double> work_below_;
   std::vector<core::End> ends_;
   std::size_t refined_size_ = 0;
-  std::size_t refined_ends_ = 0;
+  std::size_t refined_relus_ = 0;
   std::uint32_t max_lanes_;
   /// Until the first pass there are no bounds.
   core::Fault fault_ = core::Fault::Undefined;

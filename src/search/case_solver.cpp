@@ -157,9 +157,10 @@ void CaseSolver::optimise_everything() {
 /// the corner where each bound is attained cost little, and often win back what rounding takes.
 void CaseSolver::adjust_last_slopes() {
   constexpr int kSteps = 2;
-  // Where CROWN itself was hardly more than one pass, they would not be little.
-  constexpr std::size_t kManyEnds = 200;
-  if ((crown_.refined_ends() < kManyEnds && outputs_.empty()) || context_.must_stop()) {
+  // They would not be little where CROWN was hardly more than one pass, nor on smooth functions,
+  // whose other lines are dear to make.
+  constexpr std::size_t kManyRelus = 120;
+  if ((crown_.refined_relus() < kManyRelus && outputs_.empty()) || context_.must_stop()) {
     return;
   }
   tuner().adopt_bounds();

@@ -47,7 +47,6 @@ void BoxStep<T>::find_planes(const Cell<T>& cell) {
   slots_.clear();
   slots_.extend_to(crown_.forward().plan().output_index());
   // Lanes that would stay empty bound the same rows with other slopes.
-  constexpr std::size_t kVectorLanes = 16;
   constexpr std::size_t kVariants = 4;
   variants_ =
       std::clamp<std::size_t>(kVectorLanes / std::max<std::size_t>(rows_.size(), 1), 1, kVariants);

@@ -34,7 +34,6 @@ TunedPass<T>::TunedPass(core::Backward<T>& pass, const Slots<T>& slots)
 
 template <class T>
 void TunedPass<T>::begin(std::uint32_t count, Ending ending, std::optional<std::uint32_t> ends_of) {
-  constexpr std::size_t kVectorLanes = 16;
   count_ = count;
   stride_ = (count + kVectorLanes - 1) / kVectorLanes * kVectorLanes;
   ending_ = ending;

@@ -131,12 +131,11 @@ void NeuronSplitting::branch(Ascent& ascent, std::vector<Node>& nodes, std::vect
 }
 
 Standing NeuronSplitting::advance(std::uint64_t subproblems) {
-  constexpr std::size_t kVectorLanes = 16;
   const unsigned threads = tuner_.crown().threads();
   frontier_.allow(subproblems);
   parallel_for(threads, threads, [&](std::size_t /*item*/, unsigned worker) {
     Ascent& ascent = tuner_.ascent(worker);
-    frontier_.work(kVectorLanes, tuner_.crown().max_lanes(), threads,
+    frontier_.work(proof::kVectorLanes, tuner_.crown().max_lanes(), threads,
                    [&](std::vector<Node>& nodes, Harvest& harvest) {
                      load(ascent.pass(), nodes);
                      optimise(ascent, nodes);

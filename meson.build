@@ -9,7 +9,8 @@ project(
 )
 
 # Reference arithmetic gives the same bits everywhere only if the compiler fuses nothing by itself.
-add_project_arguments('-ffp-contract=off', '-fno-math-errno', language: 'cpp')
+float_arguments = ['-ffp-contract=off', '-fno-math-errno']
+add_project_arguments(float_arguments, language: 'cpp')
 
 source_root = include_directories('src', 'include')
 

@@ -100,6 +100,7 @@ Finding check(const plan::CompiledPlan& plan, const spec::Query& query, const Ev
   }
   Options portable = options;
   portable.arithmetic = Arithmetic::Ieee;
+  portable.method = Method::Auto;
   const proof::Context context(plan, portable);
   if (evidence.counterexample.empty()) {
     return check_proofs(context, query, evidence.cases);

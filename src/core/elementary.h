@@ -25,4 +25,9 @@ float exp_value(float x);
 float log_value(float x);
 float sqrt_value(float x);
 
+/// An estimate for search, whose bits depend on no library. The base is positive.
+inline float rough_power(float base, float exponent) {
+  return exp_value(exponent * log_value(base));
+}
+
 }  // namespace onnxverify::core

@@ -27,6 +27,25 @@ bool is_unstable(const Forward<T>& forward, const Layer& layer, std::uint32_t ne
                                                : !is_linear_on(activation, x);
 }
 
+/// The widest tile of a device. Rows in one tile share their sums' order, and so their last places.
+inline constexpr std::uint32_t kDeviceLanes = 4;
+
+/// The next tile in a device's order: the unstable neurons' upper ends, and then their lower ends.
+/// `cursor` starts at 0. Returns how many of the `lanes` places in `ends` it has filled.
+template <class T>
+std::uint32_t take_ends(const Forward<T>& forward, const Layer& layer, std::uint32_t& cursor,
+                        End* ends, std::uint32_t lanes) {
+  std::uint32_t count = 0;
+  for (; count < lanes && cursor < 2 * layer.size; ++cursor) {
+    const bool upper = cursor < layer.size;
+    const std::uint32_t neuron = upper ? cursor : cursor - layer.size;
+    if (is_unstable(forward, layer, neuron)) {
+      ends[count++] = {neuron, upper ? 1U : 0U};
+    }
+  }
+  return count;
+}
+
 /// Starts a pass with one row for each end.
 template <class T>
 void seed_ends(Backward<T>& pass, const Layer& layer, const End* ends, std::uint32_t count);

@@ -13,7 +13,7 @@ inline constexpr std::uint32_t kImageMagic = 0x44564E4FU;  // "ONVD"
 /// Changes with the records here, and with the core's.
 inline constexpr std::uint32_t kImageVersion = (1U << 16U) + core::kPlanVersion;
 
-inline constexpr std::uint32_t kMaxLanes = 4;
+inline constexpr std::uint32_t kMaxLanes = core::kDeviceLanes;
 inline constexpr std::uint32_t kMaxContests = 4;
 inline constexpr std::uint32_t kMaxSplitDepth = 64;
 

@@ -80,14 +80,9 @@ onnxverify_status Ladder::step_forward() {
 onnxverify_status Ladder::step_refine() {
   const core::Layer& layer = plan().layer(state_.layer);
   core::End ends[kMaxLanes];
-  std::uint32_t count = 0;
-  for (; count < image_.lanes && state_.cursor < 2 * layer.size; ++state_.cursor) {
-    const bool upper = state_.cursor < layer.size;
-    const std::uint32_t neuron = upper ? state_.cursor : state_.cursor - layer.size;
-    if (core::is_unstable(forward_, layer, neuron)) {
-      ends[count++] = {neuron, upper ? 1U : 0U};
-      state_.work += work_through(state_.layer);
-    }
+  const std::uint32_t count = core::take_ends(forward_, layer, state_.cursor, ends, image_.lanes);
+  for (std::uint32_t lane = 0; lane < count; ++lane) {
+    state_.work += work_through(state_.layer);
   }
   if (count == 0) {
     return leave_layer();

@@ -98,9 +98,10 @@ class Fuser {
       return before.primitive == Primitive::ScaleShift || (scale == nullptr && before.is_linear());
     }
     // A scale goes into the weights if it is one for each channel and they are this layer's own.
+    // Weights that a device keeps as int8 take none on the host either, so that both round alike.
     const auto& linear = before.as<graph::Linear>();
     return linear.geometry.output_channels % scale->factors.values.size() == 0 &&
-           sharers_.at(linear.weights.get()) == 1;
+           sharers_.at(linear.weights.get()) == 1 && !fits_int8(*linear.weights);
   }
 
   const graph::Graph& graph_;

@@ -104,9 +104,10 @@ bool Crown<T>::run_layers(bool relaxes, const Tightener& tighten) {
   const core::Plan plan = forward_.plan();
   refined_relus_ = 0;
   forward_.keep_relaxations(relaxes);
-  forward_.provide_statistics(relaxes);
+  forward_.provide_statistics(relaxes && !mirrors_device());
   for (fault_layer_ = 0; fault_layer_ < plan.layer_count(); ++fault_layer_) {
-    if (relaxes && plan.layer(fault_layer_).primitive == core::Primitive::Normalize) {
+    if (forward_.has_statistics() &&
+        plan.layer(fault_layer_).primitive == core::Primitive::Normalize) {
       bound_statistics(plan.layer(fault_layer_));
     }
     fault_ = forward_.step(fault_layer_);
@@ -174,9 +175,9 @@ std::uint32_t Crown<T>::tile_for(const Layer& layer, std::span<const End> ends) 
     widest = std::clamp<std::size_t>(16 * per_position / kNarrowTile * kNarrowTile,
                                      std::min<std::size_t>(2 * kNarrowTile, widest), widest);
   }
-  // Equal tiles, as many as the threads can share evenly.
-  const std::size_t tiles =
-      ((ends.size() + widest - 1) / widest + threads() - 1) / threads() * threads();
+  // Equal tiles, as many as the threads can share evenly, unless the bits must not depend on them.
+  const unsigned sharers = context_.options().arithmetic == Arithmetic::Ieee ? 1 : threads();
+  const std::size_t tiles = ((ends.size() + widest - 1) / widest + sharers - 1) / sharers * sharers;
   const std::size_t even = (ends.size() + tiles - 1) / tiles;
   return static_cast<std::uint32_t>((even + kNarrowTile - 1) / kNarrowTile * kNarrowTile);
 }
@@ -195,7 +196,22 @@ void Crown<T>::refine_ends(std::uint32_t index) {
 }
 
 template <class T>
+void Crown<T>::refine_as_device(std::uint32_t index) {
+  const Layer& layer = forward_.plan().layer(index);
+  std::array<End, core::kDeviceLanes> ends{};
+  for (std::uint32_t cursor = 0; cursor < 2 * layer.size && !context_.must_stop();) {
+    if (const auto count = core::take_ends(forward_, layer, cursor, ends.data(), ends.size())) {
+      core::refine(pass(0), index, ends.data(), count);
+    }
+  }
+}
+
+template <class T>
 void Crown<T>::refine(std::uint32_t index) {
+  if (mirrors_device()) {
+    refine_as_device(index);
+    return;
+  }
   const Layer& layer = forward_.plan().layer(index);
   ends_.resize(layer.size);
   std::size_t unstable = 0;
@@ -228,6 +244,10 @@ void Crown<T>::refine(std::uint32_t index) {
 template <class T>
 void Crown<T>::refine_outputs() {
   const core::Plan plan = forward_.plan();
+  if (mirrors_device()) {
+    refine_as_device(plan.output_index());
+    return;
+  }
   ends_.clear();
   for (std::uint32_t neuron = 0; neuron < plan.output().size; ++neuron) {
     ends_.push_back({neuron, 0});

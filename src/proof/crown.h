@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "plan/claims.h"
@@ -69,7 +70,11 @@ class Crown {
 
  private:
   bool run_layers(bool relaxes, const Tightener& tighten);
+  [[nodiscard]] bool mirrors_device() const {
+    return std::is_same_v<T, float> && context_.mirrors_device();
+  }
   void refine_ends(std::uint32_t index);
+  void refine_as_device(std::uint32_t index);
   void bound_statistics(const core::Layer& normalize);
 
   const Context& context_;

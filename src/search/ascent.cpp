@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/elementary.h"
 #include "core/primitives/primitives.h"
 #include "search/relaxed.h"
 
@@ -126,8 +127,10 @@ void Ascent::prepare(const Schedule& schedule, int iteration) {
   const auto done = static_cast<float>(iteration + 1);
   adam_.keeps = iteration == 0 ? 0 : 1;
   const float progress = (done - 1) / static_cast<float>(schedule.steps);
-  adam_.rate = schedule.first_rate * std::pow(schedule.last_rate / schedule.first_rate, progress) *
-               std::sqrt(1 - std::pow(Adam::kMemory, done)) / (1 - std::pow(Adam::kMomentum, done));
+  adam_.rate = schedule.first_rate *
+               core::rough_power(schedule.last_rate / schedule.first_rate, progress) *
+               std::sqrt(1 - core::rough_power(Adam::kMemory, done)) /
+               (1 - core::rough_power(Adam::kMomentum, done));
   blend_ = 2 / (done + 1);
   const core::Backward<float>& backward = pass_.backward();
   net_.set_lanes(pass_.stride());

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/elementary.h"
+
 namespace onnxverify::search {
 namespace {
 
@@ -105,7 +107,7 @@ void Attack::note_closest() {
 
 void Attack::descend(int steps) {
   constexpr float kLastReach = 0.03F;
-  const float shrink = std::pow(kLastReach, 1 / static_cast<float>(std::max(steps, 1)));
+  const float shrink = core::rough_power(kLastReach, 1 / static_cast<float>(std::max(steps, 1)));
   float offered = INFINITY;
   for (int step = 0; step <= steps && !goal_.is_surely_violated() && gradients_.run(); ++step) {
     score();
@@ -134,8 +136,8 @@ void Attack::run(std::span<const Start> starts, int steps) {
   for (int push = 0; push < kPushes && closest_ <= 0 && !goal_.is_surely_violated(); ++push) {
     std::vector<Start> again(lanes(), closest_start_);
     for (std::uint32_t lane = 0; lane < lanes(); ++lane) {
-      again[lane].reach =
-          std::exp2(-1 - static_cast<float>(lane * 12 + push * 4) / static_cast<float>(lanes()));
+      again[lane].reach = core::rough_power(
+          2, -1 - static_cast<float>(lane * 12 + push * 4) / static_cast<float>(lanes()));
     }
     place(again);
     descend(kPushSteps);

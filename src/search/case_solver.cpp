@@ -80,7 +80,9 @@ void CaseSolver::bound_with(Crown<T>& crown, const plan::Claims<T>& claims, bool
   }
   if (!intervals && !outputs_.empty()) {
     crown.refine_outputs();
-    proof::tighten_softmax_outputs(crown);
+    if (!context_.mirrors_device()) {
+      proof::tighten_softmax_outputs(crown);
+    }
   }
   note_outputs(crown.forward());
   ledger_.note_rows(crown, claims);
@@ -212,7 +214,7 @@ void CaseSolver::bound() {
     bound_in_double(method == Method::Intervals);
   } else {
     bound_with(crown_, claims_, method == Method::Intervals);
-    if (method == Method::Crown && has_bounds_) {
+    if (method == Method::Crown && has_bounds_ && !context_.mirrors_device()) {
       adjust_last_slopes();
     }
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "core/elementary.h"
 #include "core/primitives/groups.h"
 #include "core/primitives/product.h"
 #include "core/primitives/softmax.h"
@@ -140,7 +141,7 @@ void through_softmax(const LaneNetwork& net, const Pass& pass, std::uint32_t ind
       const float follows =
           core::mask_of(net.plan(), softmax, j).kind == core::MaskEntry::Kind::Adds ? 1 : 0;
       for (std::size_t lane = 0; lane < lanes; ++lane) {
-        a[lane] = follows * (a[lane] - total[lane] * (logs ? std::exp(y[lane]) : y[lane]));
+        a[lane] = follows * (a[lane] - total[lane] * (logs ? core::exp_value(y[lane]) : y[lane]));
       }
     }
   }

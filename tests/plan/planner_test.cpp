@@ -81,10 +81,14 @@ TEST_CASE("a scale and a shift join the layer before them, unless its weights st
   network.dense(0, {1, -2, 3, 4});
   network.then(graph::Scale{{{0.5, 0.25}}});
   network.then(graph::Shift{{{1}}});
-  CHECK(CompiledPlan(network.graph, Layout::Host).view().output().primitive == Primitive::Linear);
+  CHECK(CompiledPlan(network.graph, Layout::Host).view().layer_count() == 3);
   const CompiledPlan compact(network.graph, Layout::Compact);
   CHECK(compact.view().layer(1).primitive == Primitive::LinearInt8);
   CHECK(compact.view().output().primitive == Primitive::ScaleShift);
+  network.dense(network.last(), {1, -2, 3, 4.5});
+  network.then(graph::Scale{{{0.5, 0.25}}});
+  network.then(graph::Shift{{{1}}});
+  CHECK(CompiledPlan(network.graph, Layout::Host).view().output().primitive == Primitive::Linear);
 }
 
 }  // namespace

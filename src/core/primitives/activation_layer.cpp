@@ -7,14 +7,16 @@
 namespace onnxverify::core {
 namespace {
 
-template <class T>
-Lines<T> padded_lines(const Activation& activation, Interval<T> x, Semantics semantics) {
-  return padded(relax(activation, x, semantics), x);
-}
-
 /// Constant in a build that has no other function.
 bool is_relu(const Activation& activation) {
   return (ONNXVERIFY_FUNCTIONS >> 1U) == 0 || activation.function == Function::Relu;
+}
+
+/// A ReLU is padded as Kernels::relu pads it, so that lines made again are the ones a host keeps.
+template <class T>
+Lines<T> padded_lines(const Activation& activation, Interval<T> x, Semantics semantics) {
+  const Lines<T> lines = relax(activation, x, semantics);
+  return is_relu(activation) ? padded(lines, x.magnitude()) : padded(lines, x);
 }
 
 bool has_domain(Function function) {
@@ -58,30 +60,33 @@ struct ActivationRules {
     return Fault::None;
   }
 
+  /// The lines of the active neurons in the word that begins at neuron `first`.
   template <class T>
-  static void substitute_without_kept_lines(Backward<T>& pass, const Layer& layer) {
+  static LineArrays<T> lines_of_word(Backward<T>& pass, const Layer& layer, const Tile<T>& word,
+                                     std::uint32_t first) {
+    if (pass.plan().is_for_host()) {
+      return line_arrays(pass.forward().relaxation(layer) + first, layer.size);
+    }
     const auto& activation = pass.plan().template parameters<Activation>(layer);
     const BoundArrays<T> x = pass.forward().input_bounds(layer);
     const LineArrays<T> lines = line_arrays(static_cast<T*>(pass.scratch()), kWordBits);
-    Tile<T> word = pass.tile(layer);
-    for (std::uint32_t first = 0; first < layer.size; first += kWordBits) {
-      word.size = min(layer.size - first, kWordBits);
-      for_each_bit(word.active, 0, word.size, [&](std::uint32_t j) {
-        set_lines(lines, j, padded_lines(activation, x[first + j], pass.forward().semantics()));
-      });
-      pass.kernels().substitute_lines(word, lines);
-      word.coefficients += std::size_t{word.size} * word.lanes;
-      ++word.active;
-    }
+    for_each_bit(word.active, 0, word.size, [&](std::uint32_t j) {
+      set_lines(lines, j, padded_lines(activation, x[first + j], pass.forward().semantics()));
+    });
+    return lines;
   }
 
+  /// The portable kernels take a word at a time from any Plan, so that its layout changes no bit.
   template <class T>
   static void substitute(Backward<T>& pass, const Layer& layer) {
-    if (pass.plan().is_for_host()) {
-      pass.kernels().substitute_lines(pass.tile(layer),
-                                      line_arrays(pass.forward().relaxation(layer), layer.size));
-    } else {
-      substitute_without_kept_lines(pass, layer);
+    const bool at_once = pass.plan().is_for_host() && pass.kernels().lane_multiple > 1;
+    const std::uint32_t step = at_once ? layer.size : kWordBits;
+    Tile<T> word = pass.tile(layer);
+    for (std::uint32_t first = 0; first < layer.size; first += step) {
+      word.size = min(layer.size - first, step);
+      pass.kernels().substitute_lines(word, lines_of_word(pass, layer, word, first));
+      word.coefficients += std::size_t{word.size} * word.lanes;
+      ++word.active;
     }
     pass.send(layer, pass.plan().input(layer));
   }

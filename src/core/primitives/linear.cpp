@@ -168,7 +168,8 @@ struct Window {
 };
 
 /// Turns sums into bounds and slack, a run of positions at a time. Dead inputs are no terms, so a
-/// run is charged for the longest sum that it really has.
+/// run is charged for the longest sum that it really has. Only vectors gain from long runs; without
+/// them each position is a run, so that no bound depends on how a Plan repeats its biases.
 template <class T>
 class Encloser {
  public:
@@ -193,7 +194,8 @@ class Encloser {
     constexpr std::uint32_t kProductsInRun = 4096;
     terms_ = max(terms, terms_);
     job_.count += linear_.geometry.output_channels;
-    if (!is_linked(Feature::Convolution) || job_.count >= kProductsInRun / (terms_ + 1) ||
+    if (kOnDevice || forward_.kernels().lane_multiple == 1 ||
+        job_.count >= kProductsInRun / (terms_ + 1) ||
         in_period_ + job_.count == linear_.bias.period || first_ + job_.count == layer_.size) {
       enclose_run();
     }

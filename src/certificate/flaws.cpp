@@ -76,6 +76,7 @@ class Inspector {
                 (round.flags == 0 && round.tiles.empty() && round.trees.empty()),
             "intervals alone allow no slopes or splits");
     lowest_.clear();
+    layers_.clear();
     last_layer_ = 0;
     inspect_each("slot group", round.slots, [this](const SlotGroup& each) { add_slots(each); });
     inspect_positions(round.positions.view(), lowest_, 1);
@@ -109,10 +110,11 @@ class Inspector {
     require(rises(group.neurons, layer.size), "its neurons are out of order or out of range");
     last_layer_ = group.layer;
     lowest_.insert(lowest_.end(), group.neurons.size() * group.parameters_each, is_relu ? 0 : -1);
+    layers_.resize(lowest_.size(), group.layer);
   }
 
   /// `lanes` positions for each of the parameters whose lowest values are given.
-  static void inspect_positions(PositionsView positions, const std::vector<float>& lowest,
+  static void inspect_positions(PositionsView positions, std::span<const float> lowest,
                                 std::size_t lanes) {
     const std::optional<std::vector<float>> values = positions.unpack(lowest.size() * lanes);
     if (!values) {
@@ -139,18 +141,30 @@ class Inspector {
   }
 
   void inspect_tree(const NeuronTree& tree) const {
-    require(tree.clause < which_.clauses.size(), "there is no clause {}", tree.clause);
-    inspect_each("split", tree.splits, [this](const Split& split) {
+    const bool is_for_end = tree.layer != 0;
+    if (is_for_end) {
+      require(tree.layer < plan_.layer_count(), "there is no layer {}", tree.layer);
+      require(tree.objective / 2 < plan_.layer(tree.layer).size, "its end is out of range");
+    } else {
+      require(tree.objective < which_.clauses.size(), "there is no clause {}", tree.objective);
+    }
+    inspect_each("split", tree.splits, [&](const Split& split) {
       require(split.neuron < activation(split.layer).size, "there is no neuron {}", split.neuron);
+      // Later layers have no bounds yet when the tree is replayed.
+      require(!is_for_end || split.layer <= tree.layer, "it comes after the end that it bounds");
     });
     std::vector<std::uint32_t> nodes(tree.leaves.size());
     std::ranges::transform(tree.leaves, nodes.begin(), &Leaf::node);
     inspect_cover(tree.splits, nodes);
-    const auto leaves = tree.view_leaves(which_.clauses[tree.clause].size(), lowest_.size());
+    const auto lowest = std::span(lowest_).first(
+        is_for_end ? std::ranges::upper_bound(layers_, tree.layer) - layers_.begin()
+                   : lowest_.size());
+    const auto leaves =
+        tree.view_leaves(is_for_end ? 0 : which_.clauses[tree.objective].size(), lowest.size());
     if (!leaves) {
       throw Flaw("the number of weights, multipliers or slopes is wrong");
     }
-    inspect_each("leaf", *leaves, [this](const LeafView& leaf) {
+    inspect_each("leaf", *leaves, [&](const LeafView& leaf) {
       for (const float weight : leaf.weights) {
         inspect_size("weight", weight);
       }
@@ -158,14 +172,15 @@ class Inspector {
         require(multiplier.upper <= 1, "a multiplier names no end of a range");
         inspect_size("multiplier", multiplier.size);
       }
-      inspect_positions(leaf.positions, lowest_, 1);
+      inspect_positions(leaf.positions, lowest, 1);
     });
   }
 
   core::Plan plan_;
   const spec::Case& which_;
-  /// The lowest position of each of the round's parameters.
+  /// The lowest position of each of the round's parameters, and its layer.
   std::vector<float> lowest_;
+  std::vector<std::uint32_t> layers_;
   std::uint32_t last_layer_ = 0;
 };
 

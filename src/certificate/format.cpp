@@ -34,7 +34,8 @@ void visit_fields(Item& item, Visit visit) {
   } else if constexpr (Is<Item, Tile>) {
     visit(item.layer, item.ends, item.parameters, item.positions);
   } else if constexpr (Is<Item, NeuronTree>) {
-    visit(item.clause, item.splits, item.leaves, item.weights, item.multipliers, item.positions);
+    visit(item.layer, item.objective, item.splits, item.leaves, item.weights, item.multipliers,
+          item.positions);
   } else if constexpr (Is<Item, Round>) {
     visit(item.flags, item.slots, item.positions, item.tiles, item.trees);
   } else if constexpr (Is<Item, CaseProof>) {

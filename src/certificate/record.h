@@ -82,19 +82,22 @@ struct Leaf {
   std::uint32_t others = 0;
 };
 
-/// What makes a weighted sum of a clause's rows positive all over one node.
+/// What bounds a tree's objective all over one node.
 struct LeafView {
   std::uint32_t node = 0;
-  /// For each row of the clause.
+  /// For each row of the clause, whose weighted sum is to be positive. An end has none.
   std::span<const float> weights;
   std::span<const Multiplier> multipliers;
-  /// For each parameter of the round's slots.
+  /// For each parameter of the round's slots; for an end, of those up to its layer.
   PositionsView positions;
 };
 
-/// Excludes one clause. With no splits, it is one bound with tuned slopes.
+/// Bounds one objective by its worst leaf. With no splits, it is one bound with tuned slopes.
 struct NeuronTree {
-  std::uint32_t clause = 0;
+  /// 0 if the tree is to exclude a clause. Otherwise it tightens an end of this layer.
+  std::uint32_t layer = 0;
+  /// The clause, or the end as a Tile numbers it.
+  std::uint32_t objective = 0;
   std::vector<Split> splits;
   std::vector<Leaf> leaves;
   /// Leaf after leaf. Arrays of each leaf's own would slow a quick search by a tenth.

@@ -41,8 +41,8 @@ void list_slots(const core::Forward<T>& forward, std::uint32_t index, Round& rou
 }
 
 bool repeats(const Round& round, const Round& before) {
-  return round.tiles.empty() && before.tiles.empty() && round.flags == before.flags &&
-         !round.has(Round::kKeeps) && round.slots == before.slots &&
+  return round.tiles.empty() && round.trees.empty() && before.tiles.empty() &&
+         round.flags == before.flags && !round.has(Round::kKeeps) && round.slots == before.slots &&
          round.positions == before.positions;
 }
 
@@ -73,11 +73,11 @@ std::span<const float> positions_of(const Pass& pass, std::uint32_t lane) {
   return positions;
 }
 
-std::span<const Multiplier> multipliers_of(const proof::Lane<float>& lane,
+std::span<const Multiplier> multipliers_of(std::span<const proof::Restriction<float>> restrictions,
                                            const proof::Restriction<float>* half) {
   thread_local std::vector<Multiplier> multipliers;
   multipliers.clear();
-  for (const proof::Restriction<float>& held : lane.restrictions) {
+  for (const proof::Restriction<float>& held : restrictions) {
     const bool is_replaced =
         half != nullptr && half->layer == held.layer && half->neuron == held.neuron;
     if (held.multiplier != 0 && !is_replaced) {
@@ -89,9 +89,13 @@ std::span<const Multiplier> multipliers_of(const proof::Lane<float>& lane,
 }
 
 /// Returns the node of the lower half.
-std::uint32_t add_split(std::vector<Split>& splits, const Split& split) {
+std::uint32_t append(std::vector<Split>& splits, const Split& split) {
   splits.push_back(split);
   return 2 * static_cast<std::uint32_t>(splits.size()) - 1;
+}
+
+std::uint32_t code_of(core::End end) {
+  return 2U * end.neuron + end.upper;
 }
 
 template <class Tree>
@@ -100,6 +104,11 @@ bool is_unfinished(const Tree& tree) {
 }
 
 }  // namespace
+
+std::uint32_t add_split(std::vector<Split>& splits, std::uint32_t node,
+                        const proof::Restriction<float>& lower_half) {
+  return append(splits, {node, lower_half.layer, lower_half.neuron, lower_half.range.upper});
+}
 
 void BestPositions::list_reached(const Pass& pass) {
   for_each_reached(pass, [this](std::uint32_t parameter, std::uint32_t slot, bool is_relu) {
@@ -138,7 +147,7 @@ void BestPositions::note(const Pass& pass) {
 Tile BestPositions::tile(const Pass& pass) const {
   Tile tile = {pass.top(), {}, parameters_, Positions::pack(positions_)};
   for (std::uint32_t lane = 0; lane < bounds_.size(); ++lane) {
-    tile.ends.push_back(2U * pass.lane(lane).end.neuron + pass.lane(lane).end.upper);
+    tile.ends.push_back(code_of(pass.lane(lane).end));
   }
   return tile;
 }
@@ -149,6 +158,7 @@ void CaseRecorder::add_round(const core::Forward<T>& forward, bool keeps_bounds)
   if (forward.relaxes()) {
     if constexpr (std::is_same_v<T, float>) {
       round.tiles = std::exchange(tiles_, {});
+      round.trees = std::exchange(end_trees_, {});
     }
     round.flags = Round::kRelaxes | (keeps_bounds ? Round::kKeeps : 0U) |
                   (bounds_outputs_ && !keeps_bounds ? Round::kOutputs : 0U);
@@ -177,9 +187,25 @@ void CaseRecorder::add_tile(const BestPositions& best, const Pass& pass) {
   }
 }
 
+void CaseRecorder::add_end_tree(std::uint32_t layer, core::End end, std::vector<Split> splits,
+                                std::span<const EndLeaf> leaves) {
+  NeuronTree tree;
+  tree.layer = layer;
+  tree.objective = code_of(end);
+  tree.splits = std::move(splits);
+  for (const EndLeaf& leaf : leaves) {
+    tree.add_leaf(leaf.node, {}, multipliers_of(leaf.restrictions, nullptr), leaf.positions);
+  }
+  if (has_room(bytes_of(tree.splits) + bytes_of(tree.leaves) + bytes_of(tree.multipliers) +
+               bytes_of(tree.positions))) {
+    const std::scoped_lock lock(mutex_);
+    end_trees_.push_back(std::move(tree));
+  }
+}
+
 Place CaseRecorder::plant(std::uint32_t clause) {
   std::vector<NeuronTree>& trees = proof_.rounds.back().trees;
-  trees.emplace_back().clause = clause;
+  trees.emplace_back().objective = clause;
   return {static_cast<std::uint32_t>(trees.size() - 1), 0};
 }
 
@@ -189,8 +215,7 @@ Place CaseRecorder::split(Place place, const proof::Restriction<float>& lower_ha
   }
   const std::scoped_lock lock(mutex_);
   return {place.tree,
-          add_split(proof_.rounds.back().trees[place.tree].splits,
-                    {place.node, lower_half.layer, lower_half.neuron, lower_half.range.upper})};
+          add_split(proof_.rounds.back().trees[place.tree].splits, place.node, lower_half)};
 }
 
 void CaseRecorder::add_leaf(Place place, std::span<const float> weights,
@@ -207,7 +232,7 @@ void CaseRecorder::add_leaf(Place place, std::span<const float> weights,
 
 void CaseRecorder::close(Place place, const Pass& pass, std::uint32_t lane,
                          const proof::Restriction<float>* half) {
-  add_leaf(place, pass.lane(lane).weights, multipliers_of(pass.lane(lane), half),
+  add_leaf(place, pass.lane(lane).weights, multipliers_of(pass.lane(lane).restrictions, half),
            positions_of(pass, lane));
 }
 
@@ -225,7 +250,7 @@ void CaseRecorder::exclude(std::uint32_t clause, const plan::Claims<float>& clai
 
 std::uint32_t CaseRecorder::split_input(std::uint32_t node, std::uint32_t input, float point) {
   const std::scoped_lock lock(mutex_);
-  return has_room(sizeof(Split)) ? add_split(proof_.inputs.splits, {node, 0, input, point}) : node;
+  return has_room(sizeof(Split)) ? append(proof_.inputs.splits, {node, 0, input, point}) : node;
 }
 
 void CaseRecorder::close_input(std::uint32_t node) {

@@ -17,6 +17,16 @@ struct Place {
   std::uint32_t node = 0;
 };
 
+/// Adds a split of `node`, and returns the node of its lower half. The next is that of the upper.
+std::uint32_t add_split(std::vector<Split>& splits, std::uint32_t node,
+                        const proof::Restriction<float>& lower_half);
+
+struct EndLeaf {
+  std::uint32_t node;
+  std::span<const proof::Restriction<float>> restrictions;
+  std::span<const float> positions;
+};
+
 /// The positions with which each lane of a pass over ends has done best.
 class BestPositions {
  public:
@@ -47,6 +57,9 @@ class CaseRecorder {
   void add_round(const core::Forward<T>& forward, bool keeps_bounds = false);
   /// For the pass that is under way or, if it is of the outputs, for the one just ended.
   void add_tile(const BestPositions& best, const proof::TunedPass<float>& pass);
+  /// A whole tree that has tightened an end, for the pass that is under way.
+  void add_end_tree(std::uint32_t layer, core::End end, std::vector<Split> splits,
+                    std::span<const EndLeaf> leaves);
 
   /// Returns the root of a new tree.
   Place plant(std::uint32_t clause);
@@ -76,7 +89,9 @@ class CaseRecorder {
   std::atomic<std::size_t>& bytes_;
   bool bounds_outputs_;
   std::mutex mutex_;
+  /// Of the pass that is under way.
   std::vector<Tile> tiles_;
+  std::vector<NeuronTree> end_trees_;
   CaseProof proof_;
 };
 

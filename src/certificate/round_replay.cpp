@@ -73,7 +73,7 @@ bool RoundReplay<T>::run(const spec::Case& which, const plan::Claims<T>& claims,
       break;
     }
     crown_.set_box(which);
-    has_bounds = bound_layers(round, has_bounds);
+    has_bounds = bound_layers(round, claims, has_bounds);
     if (!has_bounds) {
       continue;
     }
@@ -85,14 +85,18 @@ bool RoundReplay<T>::run(const spec::Case& which, const plan::Claims<T>& claims,
       proof::tighten_softmax_outputs(crown_);
       ledger.note_rows(crown_, claims);
     }
-    run_trees(round, claims, ledger);
+    // Where a sum of (row - limit) with weights that are not negative is above 0, so is some row.
+    run_trees(
+        round, claims, 0, [&](std::uint32_t clause) { return !ledger.is_excluded(clause); },
+        [&](std::uint32_t clause, T least) { ledger.note(clause, least, least > 0); });
   }
   return is_free_of_faults;
 }
 
 /// `has_bounds` if the Crown has bounds over this same box.
 template <class T>
-bool RoundReplay<T>::bound_layers(const Round& round, bool has_bounds) {
+bool RoundReplay<T>::bound_layers(const Round& round, const plan::Claims<T>& claims,
+                                  bool has_bounds) {
   if (!round.has(Round::kRelaxes)) {
     return crown_.propagate_intervals();
   }
@@ -112,6 +116,11 @@ bool RoundReplay<T>::bound_layers(const Round& round, bool has_bounds) {
     adopt_slots(round, index);
     crown_.refine(index);
     run_tiles(round, index);
+    const core::BoundArrays<T> bounds =
+        crown_.forward().bounds(crown_.forward().plan().layer(index));
+    run_trees(
+        round, claims, index, [&](std::uint32_t /*end*/) { return index != 0; },
+        [&](std::uint32_t end, T least) { core::tighten_end(bounds, end_of(end), least); });
     keep_unstable(round, index);
   });
   if (is_bounded) {
@@ -233,8 +242,12 @@ bool RoundReplay<T>::load_leaf(const TreeLeaf& from, const plan::Claims<T>& clai
       }
     }
   }
-  for (const std::uint32_t row : claims.clauses[from.tree->clause]) {
-    into.rows.push_back(&claims.rows[row]);
+  if (from.tree->layer != 0) {
+    into.end = end_of(from.tree->objective);
+  } else {
+    for (const std::uint32_t row : claims.clauses[from.tree->objective]) {
+      into.rows.push_back(&claims.rows[row]);
+    }
   }
   into.weights.assign(from.leaf.weights.begin(), from.leaf.weights.end());
   const std::vector<float> positions = unpacked(from.leaf.positions, own_parameters_.size());
@@ -246,19 +259,22 @@ bool RoundReplay<T>::load_leaf(const TreeLeaf& from, const plan::Claims<T>& clai
   return true;
 }
 
-/// Where a sum of (row - limit) with weights that are not negative is above 0, so is some row. A
-/// clause is excluded if that holds on every leaf of a tree.
 template <class T>
+template <class Wanted, class Note>
 void RoundReplay<T>::run_trees(const Round& round, const plan::Claims<T>& claims,
-                               proof::Ledger& ledger) {
+                               std::uint32_t layer, Wanted wanted, Note note) {
   std::vector<TreeLeaf> leaves;
   for (const NeuronTree& tree : round.trees) {
-    const auto views = tree.view_leaves(claims.clauses[tree.clause].size(), own_parameters_.size());
-    for (std::size_t i = 0; views && i < views->size() && !ledger.is_excluded(tree.clause); ++i) {
-      leaves.push_back({&tree, (*views)[i]});
+    if (tree.layer != layer || !wanted(tree.objective)) {
+      continue;
+    }
+    const std::size_t rows = layer == 0 ? claims.clauses[tree.objective].size() : 0;
+    for (const LeafView& leaf :
+         tree.view_leaves(rows, own_parameters_.size()).value_or(std::vector<LeafView>())) {
+      leaves.push_back({&tree, leaf});
     }
   }
-  std::vector<double> margins(leaves.size(), -INFINITY);
+  std::vector<T> margins(leaves.size(), -core::kInfinity<T>);
   const std::size_t lanes = crown_.max_lanes();
   const auto bound_leaves = [&](std::size_t item, unsigned worker) {
     if (crown_.context().must_stop()) {
@@ -267,7 +283,8 @@ void RoundReplay<T>::run_trees(const Round& round, const plan::Claims<T>& claims
     const std::size_t first = item * lanes;
     Pass& with = pass(worker);
     with.begin(static_cast<std::uint32_t>(std::min(lanes, leaves.size() - first)),
-               Pass::Ending::AtInput);
+               layer == 0 ? Pass::Ending::AtInput : Pass::Ending::AtBoxes,
+               layer == 0 ? std::nullopt : std::optional(layer));
     with.reset_positions();
     std::vector<bool> is_reachable(with.count());
     for (std::uint32_t lane = 0; lane < with.count(); ++lane) {
@@ -276,14 +293,13 @@ void RoundReplay<T>::run_trees(const Round& round, const plan::Claims<T>& claims
     with.place_restrictions();
     with.run();
     for (std::uint32_t lane = 0; lane < with.count(); ++lane) {
-      margins[first + lane] = is_reachable[lane] ? with.bound(lane) : INFINITY;
+      margins[first + lane] = is_reachable[lane] ? with.bound(lane) : core::kInfinity<T>;
     }
   };
   proof::parallel_for(crown_.threads(), (leaves.size() + lanes - 1) / lanes, bound_leaves);
   for (std::size_t first = 0; first < leaves.size(); first += leaves[first].tree->leaves.size()) {
     const NeuronTree& tree = *leaves[first].tree;
-    const double least = std::ranges::min(std::span(margins).subspan(first, tree.leaves.size()));
-    ledger.note(tree.clause, least, least > 0);
+    note(tree.objective, std::ranges::min(std::span(margins).subspan(first, tree.leaves.size())));
   }
 }
 

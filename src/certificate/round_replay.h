@@ -27,14 +27,17 @@ class RoundReplay {
     LeafView leaf;
   };
 
-  bool bound_layers(const Round& round, bool has_bounds);
+  bool bound_layers(const Round& round, const plan::Claims<T>& claims, bool has_bounds);
   void adopt_slots(const Round& round, std::uint32_t index);
   void adopt_group(const SlotGroup& recorded);
   void keep_unstable(const Round& round, std::uint32_t index);
   void run_tiles(const Round& round, std::uint32_t index);
   std::vector<T> bound_ends(const Tile& tile, Pass& pass) const;
 
-  void run_trees(const Round& round, const plan::Claims<T>& claims, proof::Ledger& ledger);
+  /// Calls `note(objective, least bound of its leaves)` for each `wanted` tree of this `layer`.
+  template <class Wanted, class Note>
+  void run_trees(const Round& round, const plan::Claims<T>& claims, std::uint32_t layer,
+                 Wanted wanted, Note note);
   /// Returns false if no input can reach the leaf.
   bool load_leaf(const TreeLeaf& from, const plan::Claims<T>& claims, Pass& pass,
                  std::uint32_t lane) const;

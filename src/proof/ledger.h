@@ -46,6 +46,7 @@ class Ledger {
   [[nodiscard]] bool is_proved() const {
     return std::ranges::find(excluded_, false) == excluded_.end();
   }
+  [[nodiscard]] double margin(std::uint32_t clause) const { return margins_[clause]; }
   [[nodiscard]] double margin() const {
     return margins_.empty() ? INFINITY : std::ranges::min(margins_);
   }

@@ -148,7 +148,7 @@ void Ascent::prepare(const Schedule& schedule, int iteration) {
     squares_ = plan::Buffer<float>(capacity_);
   }
   has_weights_ = false;
-  for (std::uint32_t lane = 0; !pass_.bounds_ends() && lane < pass_.count(); ++lane) {
+  for (std::uint32_t lane = 0; lane < pass_.count(); ++lane) {
     multiplier_moments_[lane].resize(pass_.lane(lane).restrictions.size());
     weight_moments_[lane].resize(pass_.lane(lane).rows.size());
     row_values_[lane].assign(pass_.lane(lane).rows.size(), 0);

@@ -60,32 +60,17 @@ ONNXVERIFY_VECTORIZED bool score(const float* a, core::Interval<float> gaps, con
   return beaten != 0;
 }
 
-/// The mean distance between two lines over a range.
-float mean_gap(const core::Lines<float>& lines, core::Interval<float> x) {
-  return (lines.upper.slope - lines.lower.slope) * x.middle() +
-         (lines.upper.intercept - lines.lower.intercept);
-}
-
 void shortlist_layer(const TunedPass<float>& pass, std::uint32_t index,
                      const std::vector<float>& trust, Shortlists& lists) {
   const core::Forward<float>& forward = pass.backward().forward();
-  const core::Layer& layer = forward.plan().layer(index);
   const auto& group = *pass.slots().group(index);
-  const auto lines = core::line_arrays(forward.relaxation(layer), layer.size);
   const auto& reached = pass.reached(index);
   std::array<float, kMostLanes> scores{};
   for (std::size_t i = 0; i < reached.slots.size(); ++i) {
     const std::uint32_t j = reached.neurons[i];
     const std::uint32_t slot = group.first_slot + reached.slots[i];
     const float* a = pass.seen(slot);
-    const core::Line<float> upper = {lines.upper_slope[j], lines.upper_intercept[j]};
-    // At its best slope, a ReLU's lower line costs next to nothing.
-    core::Interval<float> gaps = {1e-3F * upper.intercept, upper.intercept};
-    if (!group.fans.empty()) {
-      gaps = core::Interval<float>::point(
-          mean_gap({{lines.lower_slope[j], lines.lower_intercept[j]}, upper},
-                   forward.input_bounds(layer)[j]));
-    }
+    const core::Interval<float> gaps = line_gaps(forward, group, j);
     if (!score(a, {trust[slot] * gaps.lower, trust[slot] * gaps.upper}, lists.bars(), pass.count(),
                scores.data())) {
       continue;
@@ -177,6 +162,20 @@ void learn(float& trust, float share) {
 }
 
 }  // namespace
+
+core::Interval<float> line_gaps(const core::Forward<float>& forward,
+                                const Slots<float>::Group& group, std::uint32_t neuron) {
+  const core::Layer& layer = forward.plan().layer(group.layer);
+  const auto lines = core::line_arrays(forward.relaxation(layer), layer.size);
+  const core::Line<float> upper = {lines.upper_slope[neuron], lines.upper_intercept[neuron]};
+  if (group.fans.empty()) {
+    // At its best slope, a ReLU's lower line costs next to nothing.
+    return {1e-3F * upper.intercept, upper.intercept};
+  }
+  return core::Interval<float>::point(
+      mean_gap({{lines.lower_slope[neuron], lines.lower_intercept[neuron]}, upper},
+               forward.input_bounds(layer)[neuron]));
+}
 
 void impose(std::vector<Restriction<float>>& restrictions, const Restriction<float>& half) {
   const auto held = std::ranges::find_if(restrictions, on_neuron(half.layer, half.neuron));

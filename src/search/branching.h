@@ -18,6 +18,16 @@ struct Branch {
   std::array<float, 2> margins = {0, 0};
 };
 
+/// The mean distance between two lines over a range.
+inline float mean_gap(const core::Lines<float>& lines, core::Interval<float> x) {
+  return (lines.upper.slope - lines.lower.slope) * x.middle() +
+         (lines.upper.intercept - lines.lower.intercept);
+}
+
+/// About how far the lower and the upper line of one of a group's neurons are from its function.
+core::Interval<float> line_gaps(const core::Forward<float>& forward,
+                                const Slots<float>::Group& group, std::uint32_t neuron);
+
 /// A branch for each wanted lane, after a run of the pass; none where nothing is left to
 /// split.
 ///

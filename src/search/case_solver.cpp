@@ -2,31 +2,49 @@
 
 #include <algorithm>
 
-#include "proof/softmax_outputs.h"
-#include "search/names.h"
+#include "search/end_splitting.h"
+#include "search/input_splitting.h"
+#include "search/neuron_splitting.h"
 
 namespace onnxverify::search {
 namespace {
 
-/// Steps of alpha-CROWN for each end of a neuron, and for each claim or output.
-constexpr int kEndSteps = 12;
-constexpr int kClaimSteps = 40;
+/// Each stage of splitting activations is this many times as long as the last.
+constexpr std::uint64_t kGrowth = 4;
 
-/// The layer with the greatest ratio of its mean width to that of its first input, from a sample.
-template <class T>
-std::uint32_t widening_layer(const core::Forward<T>& forward) {
-  constexpr std::uint32_t kSample = 256;
-  const core::Plan plan = forward.plan();
-  std::vector<double> widths;
-  std::pair<double, std::uint32_t> widest = {0, plan.output_index()};
-  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
-    const core::Layer& layer = plan.layer(index);
-    widths.push_back(mean_width(forward, layer, layer.size / kSample | 1U));
-    if (layer.input_count > 0 && widths[plan.input_index(layer)] > 0) {
-      widest = std::max(widest, {widths.back() / widths[plan.input_index(layer)], index});
+bool to_the_end(const Standing& /*standing*/) {
+  return true;
+}
+
+/// Keeps to a budget, but makes it kGrowth times as large whenever that would finish the tree if it
+/// gained as much as the last such growth did.
+class WhileHopeful {
+ public:
+  explicit WhileHopeful(std::uint64_t budget) : budget_(budget) {}
+
+  bool operator()(const Standing& now) {
+    const bool is_spent = now.subproblems >= budget_;
+    if (is_spent && !(now.margin + (now.margin - earlier_) > 0)) {
+      return false;
     }
+    if (is_spent || now.subproblems <= budget_ / kGrowth || std::isinf(earlier_)) {
+      earlier_ = now.margin;
+    }
+    budget_ *= is_spent ? kGrowth : 1;
+    return true;
   }
-  return widest.second;
+
+ private:
+  std::uint64_t budget_;
+  double earlier_ = -INFINITY;
+};
+
+std::size_t varying_inputs(const InwardBox& box) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < box.lower.size(); ++i) {
+    count += box.lower[i] < box.upper[i] ? 1 : 0;
+  }
+  return count;
 }
 
 }  // namespace
@@ -39,207 +57,201 @@ CaseSolver::CaseSolver(Crown<float>& crown, const spec::Query& query, const spec
       which_(which),
       outcome_(outcome),
       recorder_(recorder),
-      claims_(plan::lower_claims<float>(context_.plan(), query, which, context_.semantics())),
-      ledger_(which.clauses.size()),
-      outputs_(outcome.lower.size(), {-INFINITY, INFINITY}) {}
-
-Tuner& CaseSolver::tuner() {
-  if (!tuner_) {
-    tuner_ = std::make_unique<Tuner>(crown_, recorder_);
-  }
-  return *tuner_;
-}
+      bounds_(crown, query, which, outcome, recorder) {}
 
 Goal& CaseSolver::goal() {
   if (!goal_) {
-    goal_ = std::make_unique<Goal>(context_, query_, which_, claims_);
+    goal_ = std::make_unique<Goal>(context_, query_, which_, bounds_.claims());
     goal_->recorder = recorder_;
   }
   return *goal_;
 }
 
-template <class T>
-void CaseSolver::note_outputs(const core::Forward<T>& forward) {
-  for (std::uint32_t j = 0; j < outputs_.size(); ++j) {
-    const core::Interval<T> bound = forward.bounds(forward.plan().output())[j];
-    outputs_[j] = intersect(core::Interval<double>{bound.lower, bound.upper}, outputs_[j]);
-  }
-}
-
-template <class T>
-void CaseSolver::bound_with(Crown<T>& crown, const plan::Claims<T>& claims, bool intervals) {
-  outcome_.method = intervals ? "intervals" : "CROWN";
-  crown.set_box(which_);
-  if (!(intervals ? crown.propagate_intervals() : crown.propagate())) {
-    fault_ = context_.describe(crown.fault(), crown.fault_layer());
-    return;
-  }
-  has_bounds_ = true;
-  if (recorder_ != nullptr) {
-    recorder_->add_round(crown.forward());
-  }
-  if (!intervals && !outputs_.empty()) {
-    crown.refine_outputs();
-    if (!context_.mirrors_device()) {
-      proof::tighten_softmax_outputs(crown);
+std::vector<Attack::Start> CaseSolver::worst_corners() {
+  constexpr std::size_t kMostCorners = 8;
+  std::vector<Attack::Start> starts;
+  std::vector<const plan::ClaimRow<float>*> rows;
+  for (const std::uint32_t clause : bounds_.ledger().open()) {
+    if (starts.size() < kMostCorners && crown_.has_bounds() &&
+        !bounds_.claims().clauses[clause].empty()) {
+      starts.push_back({clause, goal().box.lower});
+      rows.push_back(&bounds_.claims().rows[bounds_.claims().clauses[clause].front()]);
     }
   }
-  note_outputs(crown.forward());
-  ledger_.note_rows(crown, claims);
-  widening_layer_ = is_proved() ? 0 : widening_layer(crown.forward());
-}
-
-void CaseSolver::bound_in_double(bool intervals) {
-  Crown<double> crown(context_, context_.threads());
-  bound_with(crown,
-             plan::lower_claims<double>(context_.plan(), query_, which_, context_.semantics()),
-             intervals);
-}
-
-void CaseSolver::optimise_clauses(int steps) {
-  const Ascent::Schedule schedule = {steps, 0.3F, 0.03F};
-  // A lane for each row by itself, and one more for a clause's rows together.
-  std::vector<std::pair<std::uint32_t, std::span<const std::uint32_t>>> lanes;
-  for (std::uint32_t clause = 0; clause < claims_.clauses.size(); ++clause) {
-    const std::span<const std::uint32_t> rows = claims_.clauses[clause];
-    for (std::size_t place = 0; rows.size() > 1 && place < rows.size(); ++place) {
-      lanes.emplace_back(clause, rows.subspan(place, 1));
-    }
-    lanes.emplace_back(clause, rows);
-  }
-  Ascent& ascent = tuner().ascent(0);
-  TunedPass<float>& pass = ascent.pass();
-  ascent.keep_inputs(false);
-  for (std::size_t first = 0; first < lanes.size(); first += crown_.max_lanes()) {
-    pass.begin(
-        static_cast<std::uint32_t>(std::min<std::size_t>(crown_.max_lanes(), lanes.size() - first)),
-        TunedPass<float>::Ending::AtBoxes);
-    for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
-      for (const std::uint32_t row : lanes[first + lane].second) {
-        pass.lane(lane).rows.push_back(&claims_.rows[row]);
-        pass.lane(lane).weights.push_back(1 /
-                                          static_cast<float>(lanes[first + lane].second.size()));
+  if (!rows.empty()) {
+    const core::Backward<float>& pass = crown_.run_rows(rows);
+    const core::Layer& input = context_.plan().layer(0);
+    core::for_each_bit(pass.active(input), 0, input.size, [&](std::uint32_t i) {
+      for (std::size_t lane = 0; lane < rows.size(); ++lane) {
+        starts[lane].point[i] = pass.coefficients(input)[std::size_t{i} * pass.lanes() + lane] > 0
+                                    ? goal().box.lower[i]
+                                    : goal().box.upper[i];
       }
-    }
-    for (int iteration = 0; iteration <= steps && !context_.must_stop(); ++iteration) {
-      pass.run();
-      for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
-        const std::uint32_t clause = lanes[first + lane].first;
-        if (recorder_ != nullptr && pass.bound(lane) > 0 && !ledger_.is_excluded(clause)) {
-          recorder_->exclude(clause, claims_, pass, lane);
-        }
-        ledger_.note(clause, pass.bound(lane), pass.bound(lane) > 0);
-      }
-      if (iteration < steps) {
-        ascent.step(schedule, iteration);
-      }
+    });
+  }
+  for (const std::uint32_t clause : bounds_.ledger().open()) {
+    if (starts.size() < 2 * kMostCorners) {
+      starts.push_back({clause, {}});
     }
   }
+  return starts;
 }
 
-void CaseSolver::optimise_everything() {
-  outcome_.method = "alpha-CROWN";
-  crown_.set_box(which_);
-  if (!tuner().tighten(kEndSteps, false)) {
-    fault_ = context_.describe(crown_.fault(), crown_.fault_layer());
-    return;
+void CaseSolver::attack(std::vector<Attack::Start> starts, int steps) {
+  if (!attack_) {
+    attack_ = std::make_unique<Attack>(goal(), crown_.has_bounds() ? &crown_.forward() : nullptr);
   }
-  has_bounds_ = true;
-  if (!outputs_.empty()) {
-    tuner().tighten_outputs(kClaimSteps);
-    proof::tighten_softmax_outputs(crown_);
+  starts.resize(std::min<std::size_t>(starts.size(), attack_->lanes()));
+  if (!starts.empty()) {
+    attack_->run(starts, steps);
   }
-  note_outputs(crown_.forward());
-  ledger_.note_rows(crown_, claims_);
-  optimise_clauses(kClaimSteps);
-  widening_layer_ = is_proved() ? 0 : widening_layer(crown_.forward());
-}
-
-/// CROWN's slopes suit no row in particular. For the claims and the outputs alone, two steps from
-/// the corner where each bound is attained cost little, and often win back what rounding takes.
-void CaseSolver::adjust_last_slopes() {
-  constexpr int kSteps = 2;
-  // They would not be little where CROWN was hardly more than one pass, nor on smooth functions,
-  // whose other lines are dear to make.
-  constexpr std::size_t kManyRelus = 120;
-  if ((crown_.refined_relus() < kManyRelus && outputs_.empty()) || context_.must_stop()) {
-    return;
-  }
-  tuner().adopt_bounds();
-  optimise_clauses(kSteps);
-  if (!outputs_.empty()) {
-    tuner().tighten_outputs(kSteps);
-    note_outputs(crown_.forward());
-  }
-}
-
-/// Whether each open clause is so near to a proof that float's own rounding may be all that hides
-/// it.
-bool CaseSolver::is_within_own_rounding() const {
-  if (!crown_.has_bounds() || is_settled()) {
-    return false;
-  }
-  const core::Layer& output = context_.plan().output();
-  float magnitude = 0;
-  for (std::uint32_t j = 0; j < output.size; ++j) {
-    magnitude = std::max(magnitude, crown_.forward().bounds(output)[j].magnitude());
-  }
-  return ledger_.margin() > -0x1p-11 * magnitude;
-}
-
-void CaseSolver::bound_quickly() {
-  if (outputs_.empty()) {
-    bound_with(crown_, claims_, true);
-  } else if (context_.semantics() == core::Semantics::Real) {
-    bound_in_double(false);
-  }
-  if (!outputs_.empty() || !is_settled()) {
-    bound_with(crown_, claims_, false);
-  }
-  if (!outputs_.empty() && crown_.has_bounds()) {
-    adjust_last_slopes();
-  }
-  if (!ledger_.is_proved() && !is_settled()) {
-    attack_briefly();
+  if (is_violated()) {
+    outcome_.method = "gradient attack";
   }
 }
 
 void CaseSolver::bound() {
-  const Method method = context_.options().method;
-  if (method == Method::Auto) {
-    bound_quickly();
-  } else if (method == Method::AlphaCrown) {
-    optimise_everything();
-  } else if (context_.semantics() == core::Semantics::Real) {
-    bound_in_double(method == Method::Intervals);
-  } else {
-    bound_with(crown_, claims_, method == Method::Intervals);
-    if (method == Method::Crown && has_bounds_ && !context_.mirrors_device()) {
-      adjust_last_slopes();
-    }
-  }
-  if (method == Method::AlphaCrown && is_within_own_rounding()) {
-    bound_in_double(false);
-  }
-  for (std::size_t j = 0; j < outputs_.size(); ++j) {
-    outcome_.lower[j] = std::min(outcome_.lower[j], outputs_[j].lower);
-    outcome_.upper[j] = std::max(outcome_.upper[j], outputs_[j].upper);
+  constexpr int kBriefSteps = 12;
+  bounds_.run_method();
+  if (context_.options().method == Method::Auto && !bounds_.ledger().is_proved() && !is_settled()) {
+    attack(worst_corners(), kBriefSteps);
   }
 }
 
-std::string CaseSolver::reason() {
-  if (!has_bounds_) {
-    return fault_;
+void CaseSolver::report_progress(std::size_t open, double margin) const {
+  if (context_.options().on_progress) {
+    context_.options().on_progress({outcome_.subproblems, open, margin});
   }
-  if (context_.must_stop()) {
+}
+
+/// Rounds of splitting, each longer than the last up to a point, with an attack between them.
+template <class Splitting>
+Standing CaseSolver::split(Splitting& splitting, const Patience& goes_on) {
+  constexpr std::uint64_t kFirstRound = 64;
+  constexpr std::uint64_t kLongestRound = 1024;
+  constexpr int kAttackSteps = 25;
+  const std::vector<std::uint32_t> clauses = bounds_.ledger().open();
+  const std::uint64_t before = outcome_.subproblems;
+  Standing standing;
+  std::size_t next_clause = 0;
+  for (std::uint64_t round = kFirstRound; !is_settled() && goes_on(standing);
+       round = std::min(round + round / 4, kLongestRound)) {
+    standing = splitting.advance(round);
+    outcome_.subproblems = before + standing.subproblems;
+    report_progress(splitting.open(), standing.margin);
+    if (splitting.open() == 0 || standing.stuck || is_settled()) {
+      break;
+    }
+    if (clauses.empty()) {
+      continue;
+    }
+    // Most lanes follow the search's leads, and the rest start afresh on each clause in turn.
+    std::vector<Attack::Start> starts = splitting.take_leads();
+    starts.resize(std::min<std::size_t>(starts.size(), attack_->lanes() * 3 / 4));
+    while (starts.size() < attack_->lanes()) {
+      starts.push_back({clauses[next_clause++ % clauses.size()], {}});
+    }
+    attack(std::move(starts), kAttackSteps);
+  }
+  for (const std::uint32_t clause : clauses) {
+    bounds_.ledger().note(clause, standing.margin, standing.proved);
+  }
+  stuck_ = standing.stuck;
+  return standing;
+}
+
+void CaseSolver::split_inputs() {
+  outcome_.method = "input splitting";
+  // Without bounds over the whole box, every part of it must be shown free of faults.
+  if (!bounds_.is_free_of_faults()) {
+    bounds_.ledger() = Ledger(which_.clauses.size());
+  }
+  InputSplitting splitting(goal(), bounds_.ledger().open());
+  if (split(splitting, to_the_end).proved) {
+    bounds_.note_free_of_faults();
+  }
+}
+
+void CaseSolver::split_for_claims(const Patience& goes_on) {
+  if (is_settled()) {
+    return;
+  }
+  const std::vector<std::uint32_t> before = bounds_.ledger().open();
+  NeuronSplitting splitting(goal(), bounds_.tuner(), before);
+  const Standing standing = split(splitting, goes_on);
+  const std::vector<std::uint32_t> open = splitting.open_clauses();
+  for (const std::uint32_t clause : before) {
+    if (!standing.stuck && !std::ranges::binary_search(open, clause)) {
+      bounds_.ledger().note(clause, standing.closed_margin, true);
+    }
+  }
+}
+
+bool CaseSolver::split_for_ends(std::uint64_t effort) {
+  const auto influences = find_influences(bounds_.tuner(), bounds_.claims(), bounds_.ledger());
+  return bounds_.tighten([&](std::uint32_t layer) {
+    outcome_.subproblems += split_ends(bounds_.tuner(), layer, influences[layer], effort);
+    report_progress(bounds_.ledger().open().size(), bounds_.ledger().margin());
+  });
+}
+
+/// First on CROWN's bounds, for about as long as alpha-CROWN would take, and then on alpha-CROWN's.
+/// While the claims' trees show no sign of ending, they make way for trees that tighten the bounds
+/// between the layers, and then start afresh.
+void CaseSolver::split_neurons() {
+  constexpr std::uint64_t kEndsPerClaim = 8;
+  outcome_.method = "activation splitting";
+  bounds_.tuner().adopt_bounds();
+  const Slots<float>& slots = bounds_.tuner().slots();
+  split_for_claims([&](const Standing& now) { return now.subproblems <= slots.count() / 5; });
+  if (is_settled() || !bounds_.tighten()) {
+    return;
+  }
+  for (std::uint64_t budget = slots.count() + 1;; budget *= kGrowth) {
+    split_for_claims(slots.layers().size() > 1 ? Patience(WhileHopeful(budget)) : to_the_end);
+    if (is_settled() || stuck_ || !split_for_ends(kEndsPerClaim * budget)) {
+      return;
+    }
+  }
+}
+
+void CaseSolver::search(bool crown_is_fresh) {
+  constexpr std::size_t kFewInputs = 10;
+  if (!crown_is_fresh) {
+    bounds_.restore();
+  }
+  if (bounds_.is_within_own_rounding()) {
+    bounds_.bound_in_double();
+  }
+  if (!attack_) {
+    attack({}, 0);
+  }
+  if (crown_.has_bounds() && varying_inputs(goal().box) > kFewInputs) {
+    split_neurons();
+  }
+  if (!is_settled()) {
+    split_inputs();
+  }
+  if (!is_settled()) {
+    bounds_.bound_in_double();
+  }
+  if (is_violated() && !goal_->is_surely_violated()) {
+    const std::vector<float> point = counterexample()->input;
+    for (const std::uint32_t clause : bounds_.ledger().open()) {
+      attack({{clause, point, 0.01F}}, goal_->is_surely_violated() ? 0 : 40);
+    }
+  }
+}
+
+std::string CaseSolver::reason() const {
+  if (bounds_.is_free_of_faults() && context_.must_stop()) {
     return context_.interrupted() ? "interrupted" : "out of time";
   }
-  if (stuck_) {
+  if (bounds_.is_free_of_faults() && stuck_) {
     return "splitting no longer brings the bound nearer: the margin may be inside the rounding "
            "allowance";
   }
-  return "too loose at node `" + context_.compiled().name(widening_layer_) +
-         "`, where the bounds widen most";
+  return bounds_.weakness();
 }
 
 }  // namespace onnxverify::search

@@ -1,14 +1,14 @@
-// Climbs through the methods for one case of a query, until it has a verdict or the method ends.
+// Goes beyond bounds for one case of a query: the attack, and branch and bound.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "search/attack.h"
+#include "search/case_bounds.h"
 #include "search/frontier.h"
-#include "search/names.h"
-#include "search/tighten.h"
 
 namespace onnxverify::search {
 
@@ -26,40 +26,35 @@ class CaseSolver {
   /// Between the two, while other cases have their turn.
   void release_memory() { attack_.reset(); }
 
-  [[nodiscard]] bool is_proved() const { return has_bounds_ && ledger_.is_proved(); }
+  [[nodiscard]] bool is_proved() const { return bounds_.is_proved(); }
   [[nodiscard]] bool is_violated() const { return goal_ && goal_->is_violated(); }
   /// -infinity if there is no finite bound, or an overflow is possible.
-  [[nodiscard]] double margin() const { return has_bounds_ ? ledger_.margin() : -INFINITY; }
+  [[nodiscard]] double margin() const {
+    return bounds_.is_free_of_faults() ? bounds_.ledger().margin() : -INFINITY;
+  }
   /// Why it is neither proved nor violated.
-  [[nodiscard]] std::string reason();
+  [[nodiscard]] std::string reason() const;
   [[nodiscard]] const std::optional<Counterexample>& counterexample() const {
     return goal_->counterexample();
   }
 
  private:
-  template <class T>
-  void bound_with(Crown<T>& crown, const plan::Claims<T>& claims, bool intervals);
-  template <class T>
-  void note_outputs(const core::Forward<T>& forward);
-  void bound_in_double(bool intervals);
-  void optimise_clauses(int steps);
-  void optimise_everything();
-  void adjust_last_slopes();
-  void bound_quickly();
-  [[nodiscard]] bool is_within_own_rounding() const;
+  /// Says after each round of splitting whether to go on.
+  using Patience = std::function<bool(const Standing&)>;
 
   [[nodiscard]] bool is_settled() const {
     return is_proved() || is_violated() || context_.must_stop();
   }
   void attack(std::vector<Attack::Start> starts, int steps);
-  void attack_briefly();
   std::vector<Attack::Start> worst_corners();
+  void report_progress(std::size_t open, double margin) const;
   template <class Splitting>
-  Standing split(Splitting& splitting, std::uint64_t budget);
+  Standing split(Splitting& splitting, const Patience& goes_on);
   void split_inputs();
+  void split_for_claims(const Patience& goes_on);
+  bool split_for_ends(std::uint64_t effort);
   void split_neurons();
 
-  Tuner& tuner();
   Goal& goal();
 
   const Context& context_;
@@ -67,17 +62,10 @@ class CaseSolver {
   const spec::Query& query_;
   const spec::Case& which_;
   Outcome& outcome_;
-  /// Null unless a certificate is wanted. It must hear of each pass over the whole box.
   CaseRecorder* recorder_;
-  plan::Claims<float> claims_;
-  Ledger ledger_;
-  std::vector<core::Interval<double>> outputs_;
-  bool has_bounds_ = false;
+  CaseBounds bounds_;
   bool stuck_ = false;
-  std::string fault_;
-  std::uint32_t widening_layer_ = 0;
   std::unique_ptr<Goal> goal_;
-  std::unique_ptr<Tuner> tuner_;
   std::unique_ptr<Attack> attack_;
 };
 

@@ -12,7 +12,7 @@ NeuronSplitting::NeuronSplitting(Goal& goal, Tuner& tuner, std::span<const std::
     : goal_(goal), tuner_(tuner), frontier_(goal), trust_(tuner.crown().threads()) {
   for (const std::uint32_t clause : clauses) {
     Node root;
-    root.clause = clause;
+    root.objective = clause;
     root.place = goal.recorder != nullptr ? goal.recorder->plant(clause) : root.place;
     const std::size_t rows = goal.claims.clauses[clause].size();
     root.weights.assign(rows, 1 / static_cast<float>(rows));
@@ -22,19 +22,12 @@ NeuronSplitting::NeuronSplitting(Goal& goal, Tuner& tuner, std::span<const std::
 
 void NeuronSplitting::load(TunedPass<float>& pass, std::vector<Node>& nodes) const {
   pass.begin(static_cast<std::uint32_t>(nodes.size()), TunedPass<float>::Ending::AtInput);
-  pass.reset_positions();
-  for (std::uint32_t index = 0; index < nodes.size(); ++index) {
-    Lane<float>& lane = pass.lane(index);
-    for (const std::uint32_t row : goal_.claims.clauses[nodes[index].clause]) {
-      lane.rows.push_back(&goal_.claims.rows[row]);
-    }
-    lane.weights.swap(nodes[index].weights);
-    lane.restrictions.swap(nodes[index].restrictions);
-    for (std::size_t p = 0; nodes[index].positions && p < nodes[index].positions->size(); ++p) {
-      pass.positions(p)[index] = (*nodes[index].positions)[p];
+  for (std::uint32_t lane = 0; lane < nodes.size(); ++lane) {
+    for (const std::uint32_t row : goal_.claims.clauses[nodes[lane].objective]) {
+      pass.lane(lane).rows.push_back(&goal_.claims.rows[row]);
     }
   }
-  pass.place_restrictions();
+  load_subproblems(pass, nodes);
 }
 
 void NeuronSplitting::optimise(Ascent& ascent, std::vector<Node>& nodes) const {
@@ -69,7 +62,7 @@ void NeuronSplitting::note_leads(const Ascent& ascent, const std::vector<Node>& 
   if (worst->margin > 0) {
     return;
   }
-  Attack::Start lead = {worst->clause, std::vector<float>(goal_.box.lower.size()), 0.1F};
+  Attack::Start lead = {worst->objective, std::vector<float>(goal_.box.lower.size()), 0.1F};
   for (std::uint32_t i = 0; i < lead.point.size(); ++i) {
     lead.point[i] = ascent.input(i, static_cast<std::uint32_t>(worst - nodes.begin()));
   }
@@ -99,13 +92,7 @@ void NeuronSplitting::branch(Ascent& ascent, std::vector<Node>& nodes, std::vect
       harvest.stuck = harvest.stuck || wanted[lane];
       continue;
     }
-    auto positions = std::make_shared<std::vector<float>>(pass.slots().parameters());
-    for (std::size_t p = 0; p < positions->size(); ++p) {
-      (*positions)[p] = pass.positions(p)[lane];
-    }
-    node.positions = std::move(positions);
-    node.weights = pass.lane(lane).weights;
-    node.restrictions = pass.lane(lane).restrictions;
+    node.copy_lane(pass, lane);
     node.retries = branches[lane] ? 0 : node.retries + 1;
     if (!branches[lane]) {
       harvest.open.push_back(std::move(node));
@@ -154,7 +141,7 @@ std::vector<Attack::Start> NeuronSplitting::take_leads() {
 std::vector<std::uint32_t> NeuronSplitting::open_clauses() const {
   std::set<std::uint32_t> clauses;
   for (std::size_t place = 0; place < frontier_.size(); ++place) {
-    clauses.insert(frontier_.at(place).clause);
+    clauses.insert(frontier_.at(place).objective);
   }
   return {clauses.begin(), clauses.end()};
 }

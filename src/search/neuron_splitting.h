@@ -2,12 +2,12 @@
 // layers, and run side by side in the lanes of one pass.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "search/attack.h"
 #include "search/branching.h"
 #include "search/frontier.h"
+#include "search/subproblem.h"
 #include "search/tighten.h"
 
 namespace onnxverify::search {
@@ -26,22 +26,7 @@ class NeuronSplitting {
   [[nodiscard]] std::size_t open() const { return frontier_.size(); }
 
  private:
-  struct Node {
-    float margin = -INFINITY;
-    std::uint32_t clause = 0;
-    /// How often it has been bounded with no split to make.
-    std::uint32_t retries = 0;
-    certificate::Place place;
-    std::vector<float> weights;
-    std::vector<Restriction<float>> restrictions;
-    /// Its parent's, for a warm start. Null at the root.
-    std::shared_ptr<const std::vector<float>> positions;
-
-    [[nodiscard]] std::size_t bytes() const {
-      return sizeof(Node) + restrictions.size() * sizeof(Restriction<float>) +
-             (positions ? positions->size() * sizeof(float) / 2 : 0);
-    }
-  };
+  using Node = Subproblem;
   using Harvest = Frontier<Node>::Harvest;
 
   void load(TunedPass<float>& pass, std::vector<Node>& nodes) const;

@@ -24,13 +24,16 @@ void Tuner::adopt_bounds() {
   slots_.extend_to(crown_.forward().plan().output_index());
 }
 
-bool Tuner::tighten(int steps, bool keeps_bounds) {
+bool Tuner::tighten(int steps, bool keeps_bounds, const Crown<float>::Tightener& further) {
   const std::vector<float> known = keeps_bounds ? crown_.refined_bounds() : std::vector<float>();
   const float* next = known.data();
   slots_.clear();
   const bool bounded = crown_.propagate([&](std::uint32_t index) {
     next = known.empty() ? nullptr : crown_.intersect(index, next);
     tighten_layer(index, steps);
+    if (further) {
+      further(index);
+    }
   });
   if (bounded) {
     slots_.extend_to(crown_.forward().plan().output_index());

@@ -17,13 +17,15 @@ class Tuner {
 
   [[nodiscard]] Crown<float>& crown() const { return crown_; }
   [[nodiscard]] const Slots<float>& slots() const { return slots_; }
+  [[nodiscard]] CaseRecorder* recorder() const { return recorder_; }
   Ascent& ascent(unsigned worker);
 
   /// Takes the slots of the bounds that the Crown has now.
   void adopt_bounds();
   /// Bounds every layer, with `steps` steps for each end. With `keeps_bounds` the Crown already has
-  /// bounds over this same box, and the new ones are no looser.
-  bool tighten(int steps, bool keeps_bounds);
+  /// bounds over this same box, and the new ones are no looser. `further` then has its turn on each
+  /// layer.
+  bool tighten(int steps, bool keeps_bounds, const Crown<float>::Tightener& further = nullptr);
   /// The same for both ends of every output.
   void tighten_outputs(int steps);
 

@@ -100,7 +100,7 @@ TEST_CASE("a leaf whose numbers are allowed but do not work is refused") {
 }
 
 TEST_CASE("indices and counts that do not fit the model are refused") {
-  check_tree_flaw([](NeuronTree& tree) { tree.clause = 1; }, "there is no clause 1");
+  check_tree_flaw([](NeuronTree& tree) { tree.objective = 1; }, "there is no clause 1");
   check_tree_flaw([](NeuronTree& tree) { tree.splits[0].layer = 1; }, "not an activation");
   check_tree_flaw([](NeuronTree& tree) { tree.splits[0].neuron = 2; }, "there is no neuron 2");
   check_tree_flaw([](NeuronTree& tree) { tree.splits[0].point = NAN; }, "not a finite number");
@@ -121,6 +121,37 @@ TEST_CASE("a split beyond a range leaves one empty half, and the other must stil
   proof.inputs.splits[0].point = 5;
   CHECK(Absolute(kTrueLimit).check(proof).verdict == Verdict::Verified);
   check_flaw(Absolute(0).check(proof), "do not prove input leaf 1");
+}
+
+TEST_CASE("a tree for an end proves what rests on that end, and only from the layers below it") {
+  // y = relu(relu(x) - relu(x) - 0.25) = 0. CROWN lets the last ReLU's input, layer 3, reach 0.25.
+  soundness::Network network({-1}, {1});
+  network.dense(0, {1, 1});
+  network.then(core::Activation{});
+  network.dense(network.last(), {1, -1});
+  network.then(graph::Shift{{{-0.25}}});
+  network.then(core::Activation{});
+  const auto check_with = [&](auto change) {
+    NeuronTree tree;
+    tree.layer = 3;
+    tree.objective = 1;
+    tree.splits = {{0, 2, 0, 0}};
+    tree.add_leaf(1, {}, {}, std::vector<float>{0, 0});
+    tree.add_leaf(2, {}, {}, std::vector<float>{1, 1});
+    change(tree);
+    const Round round = {Round::kRelaxes, {{2, 1, {0, 1}}}, Absolute::slopes({0, 0}), {}, {tree}};
+    const spec::Query above = {{{{{spec::Term::Side::Output, 0, {-1, -1}}}, {-0.01, -0.01}}},
+                               {{{{-1, -1}}, {{1, 1}}, {{0}}}},
+                               true};
+    return check(plan::CompiledPlan(network.graph, core::Layout::Host), above,
+                 {{{{round}, {}}}, {}}, {});
+  };
+  CHECK(check_with([](NeuronTree&) {}).verdict == Verdict::Verified);
+  check_flaw(check_with([](NeuronTree& tree) { tree.objective = 0; }), "do not exclude clause 0");
+  check_flaw(check_with([](NeuronTree& tree) { tree.objective = 2; }), "its end is out of range");
+  check_flaw(check_with([](NeuronTree& tree) { tree.layer = 9; }), "there is no layer 9");
+  check_flaw(check_with([](NeuronTree& tree) { tree.splits[0].layer = 4; }), "comes after the end");
+  check_flaw(check_with([](NeuronTree& tree) { tree.leaves.pop_back(); }), "node 2 has no leaf");
 }
 
 TEST_CASE("a tree past the limit of depth is refused") {

@@ -24,6 +24,7 @@ struct Census {
   int tiles = 0;
   int tuned_bounds = 0;
   int neuron_splits = 0;
+  int end_trees = 0;
   int input_splits = 0;
 
   void add(const CaseProof& proof) {
@@ -31,7 +32,8 @@ struct Census {
     for (const Round& round : proof.rounds) {
       tiles += round.tiles.empty() ? 0 : 1;
       for (const NeuronTree& tree : round.trees) {
-        ++(tree.splits.empty() ? tuned_bounds : neuron_splits);
+        int& for_clause = tree.splits.empty() ? tuned_bounds : neuron_splits;
+        ++(tree.layer != 0 ? end_trees : for_clause);
       }
     }
   }
@@ -134,7 +136,7 @@ Census run_trials(std::uint64_t count, Draw draw) {
 TEST_CASE("every verdict of search is accepted, and its proof is refused for a false property") {
   const Census census = run_trials(120, soundness::layered_network);
   CHECK(std::min({census.counterexamples, census.tiles, census.tuned_bounds, census.neuron_splits,
-                  census.input_splits}) > 0);
+                  census.end_trees, census.input_splits}) > 0);
   CHECK(census.in_float * 100 <= census.proofs);
 }
 

@@ -25,6 +25,7 @@ test(
   'verdicts',
   executable(
     'test_verdicts',
+    'ends_test.cpp',
     'proposals_test.cpp',
     'search_test.cpp',
     dependencies: [executions_dep, search_dep],

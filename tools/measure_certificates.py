@@ -39,6 +39,12 @@ def run(*command: str) -> tuple[str, float]:
     return json.loads(done.stdout)["verdict"], seconds
 
 
+def time_both(program: str, files: list[str], file: Path) -> tuple[float, float]:
+    """Without a certificate, and with a new one: ext4 flushes a file that replaces another."""
+    file.unlink()
+    return run(program, *files)[1], run(program, *files, "--certificate", str(file))[1]
+
+
 def measure(listing: Path, program: str, timeout: str, repeats: int, file: Path) -> str:
     verdicts = []
     proofs = []
@@ -51,20 +57,19 @@ def measure(listing: Path, program: str, timeout: str, repeats: int, file: Path)
         if checked != verdict:
             sys.exit(f"{files}: {verdict}, but check says {checked}")
         if verdict == "verified":
-            times = [
-                (run(program, *files)[1], run(program, *files, "--certificate", str(file))[1])
-                for _ in range(repeats)
-            ]
+            times = [time_both(program, files, file) for _ in range(repeats)]
             plain, certifying = map(min, zip(*times, strict=True))
             proofs.append(Proof(file.stat().st_size, plain, certifying, check_seconds))
     sizes = [proof.size_bytes / 1000 for proof in proofs] or [0]
+    plain = sum(proof.plain_seconds for proof in proofs)
+    certifying = sum(proof.certifying_seconds for proof in proofs)
     cells = [
         listing.parent.name,
         *(str(verdicts.count(verdict)) for verdict in ("verified", "violated", "unknown")),
         f"{statistics.median(sizes):.1f}",
         f"{max(sizes):.1f}",
-        f"{sum(proof.plain_seconds for proof in proofs):.3f}",
-        f"{sum(proof.certifying_seconds for proof in proofs):.3f}",
+        f"{plain:.3f}",
+        f"{certifying / plain - 1:.0%}" if proofs else "-",
         f"{sum(proof.check_seconds for proof in proofs):.3f}",
     ]
     return f"| {' | '.join(cells)} |"
@@ -79,7 +84,7 @@ def main() -> None:
     options = parser.parse_args()
     print(
         "| List | Verified | Violated | Unknown | Median kB | Largest kB "
-        "| Solve s | With certificate s | Check s |\n" + "|---" * 9 + "|"
+        "| Solve s | A certificate adds | Check s |\n" + "|---" * 9 + "|"
     )
     with tempfile.TemporaryDirectory() as folder:
         for listing in options.lists:

@@ -48,8 +48,11 @@ struct Certified {
 };
 
 /// `verifier.verify(options)`, with a record of the proof. A model's file is read again for its
-/// SHA-256.
+/// SHA-256, once for each Model.
 Certified certify(const Verifier& verifier, const Options& options = {});
+
+/// Optional. Starts that on a thread of its own, so that it overlaps the making of a Verifier.
+void hash_in_background(const Model& model);
 
 struct CheckResult {
   struct Link {

@@ -6,7 +6,6 @@
 #include "certificate/checker.h"
 #include "certificate/format.h"
 #include "certificate/recorder.h"
-#include "import/capacity.h"
 #include "onnxverify/certificate.h"
 #include "support/files.h"
 
@@ -24,27 +23,13 @@ std::string hex(const Digest& digest) {
   return text;
 }
 
-Digest digest_of_model(const api::LoadedModel& model) {
-  if (const std::optional<Digest>& digest = model.digest_of_bytes()) {
-    return *digest;
-  }
-  if (std::error_code error; !std::filesystem::is_regular_file(model.name(), error)) {
-    throw Error(
-        fmt::format("{}: a certificate names its model by SHA-256, so the model must be a "
-                    "file that can be read again",
-                    model.name()));
-  }
-  return certificate::digest_of(read_file(model.name(), import::kMaxFileBytes),
-                                model.onnx().external_files());
-}
-
 Digest digest_of_models(const Networks& models) {
   if (models.size() == 1) {
-    return digest_of_model(models.begin()->second.loaded());
+    return models.begin()->second.loaded().digest().get();
   }
   std::string lines;
   for (const auto& [name, model] : models) {
-    lines += fmt::format("{}  {}\n", hex(digest_of_model(model.loaded())), name);
+    lines += fmt::format("{}  {}\n", hex(model.loaded().digest().get()), name);
   }
   return certificate::digest_of(lines);
 }
@@ -54,9 +39,10 @@ Links links_of(const api::Problem& problem, const spec::Query& query, Semantics 
   const api::Normalization units = region != nullptr
                                        ? api::make_normalization(region->mean, region->deviation)
                                        : api::Normalization();
+  const Digest parameters = certificate::digest_of_parameters(problem.graph());
   return {digest_of_models(problem.models()),
-          certificate::digest_of_parameters(problem.graph()),
-          certificate::digest_of_plan(problem.plan()),
+          parameters,
+          certificate::digest_of_plan(problem.plan(), parameters),
           certificate::digest_of_region(query, units.terms.values, units.factors.values),
           semantics,
           certificate::digest_of_property(query)};
@@ -107,6 +93,11 @@ std::string Certificate::bytes() const {
 
 void Certificate::write(const std::filesystem::path& path) const {
   write_file(path, bytes());
+}
+
+void hash_in_background(const Model& model) {
+  // If no thread can be started, it is left for the first use.
+  model.loaded().digest(std::launch::async | std::launch::deferred);
 }
 
 Certified certify(const Verifier& verifier, const Options& options) {

@@ -1,6 +1,11 @@
 #include "api/loaded_model.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+
+#include "import/capacity.h"
+#include "onnxverify/error.h"
 
 namespace onnxverify::api {
 namespace {
@@ -22,6 +27,27 @@ bool same(const Variant& a, const Variant& b) {
 }
 
 }  // namespace
+
+certificate::Digest LoadedModel::compute_digest() const {
+  if (digest_of_bytes_) {
+    return *digest_of_bytes_;
+  }
+  if (std::error_code error; !std::filesystem::is_regular_file(name_, error)) {
+    throw Error(
+        fmt::format("{}: a certificate names its model by SHA-256, so the model must be a "
+                    "file that can be read again",
+                    name_));
+  }
+  return certificate::digest_of_files(name_, import::kMaxFileBytes, onnx_.external_files());
+}
+
+std::shared_future<certificate::Digest> LoadedModel::digest(std::launch policy) const {
+  const std::scoped_lock lock(mutex_);
+  if (!digest_.valid()) {
+    digest_ = std::async(policy, &LoadedModel::compute_digest, this);
+  }
+  return digest_;
+}
 
 std::shared_ptr<const Network> LoadedModel::network(Variant variant) const {
   const std::scoped_lock lock(mutex_);

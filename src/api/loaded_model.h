@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -42,20 +43,23 @@ class LoadedModel {
   [[nodiscard]] const import::Model& onnx() const { return onnx_; }
   /// Its path, or the name given with its bytes.
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// Only if it came as bytes, which are not kept. A file is hashed when a certificate needs it.
-  [[nodiscard]] const std::optional<certificate::Digest>& digest_of_bytes() const {
-    return digest_of_bytes_;
-  }
+  /// The SHA-256 of its bytes, or of its files. Those are hashed once, as the first call's `policy`
+  /// says.
+  std::shared_future<certificate::Digest> digest(std::launch policy = std::launch::deferred) const;
   /// Compiles the variant, unless it is among the last few asked for.
   [[nodiscard]] std::shared_ptr<const Network> network(Variant variant) const;
 
  private:
+  [[nodiscard]] certificate::Digest compute_digest() const;
+
   import::Model onnx_;
   std::string name_;
   std::optional<certificate::Digest> digest_of_bytes_;
   mutable std::mutex mutex_;
   /// The most recently used first.
   mutable std::list<std::pair<Variant, std::shared_ptr<const Network>>> compiled_;
+  /// Last, so that its thread has ended before anything that it reads is destroyed.
+  mutable std::shared_future<certificate::Digest> digest_;
 };
 
 }  // namespace onnxverify::api

@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 #include <nettle/sha2.h>
+#include <nettle/umac.h>
 
 #include <fstream>
+#include <map>
 #include <vector>
 
 #include "onnxverify/error.h"
+#include "support/files.h"
 
 namespace onnxverify::certificate {
 namespace {
@@ -51,11 +54,36 @@ void add_file(Hash& hash, const std::filesystem::path& path) {
   }
 }
 
+/// UMAC-32 under a key of zeros, which is twenty times as fast as SHA-256.
+std::array<std::uint8_t, UMAC32_DIGEST_SIZE> checksum_of(std::span<const float> weights) {
+  constexpr std::array<std::uint8_t, UMAC_KEY_SIZE> kKey{};
+  umac32_ctx state{};
+  umac32_set_key(&state, kKey.data());
+  umac32_update(&state, weights.size_bytes(),
+                reinterpret_cast<const std::uint8_t*>(weights.data()));
+  std::array<std::uint8_t, UMAC32_DIGEST_SIZE> checksum{};
+  umac32_digest(&state, checksum.size(), checksum.data());
+  return checksum;
+}
+
+/// The first word of each weight matrix, and its length.
+std::map<std::size_t, std::size_t> weights_of(core::Plan plan) {
+  std::map<std::size_t, std::size_t> places;
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    if (const core::Layer& layer = plan.layer(index); layer.primitive == core::Primitive::Linear) {
+      const auto& linear = plan.parameters<core::LinearParameters>(layer);
+      places[linear.weights_at] =
+          std::size_t{linear.geometry.terms()} * linear.geometry.output_channels;
+    }
+  }
+  return places;
+}
+
 void add_parameters(Hash& hash, const graph::Operation& operation) {
   if (const auto* constant = std::get_if<graph::Constant>(&operation)) {
     hash.add(constant->values);
   } else if (const auto* linear = std::get_if<graph::Linear>(&operation)) {
-    hash.add(*linear->weights);
+    hash.add(checksum_of(*linear->weights));
   } else if (const auto* scale = std::get_if<graph::Scale>(&operation)) {
     hash.add(scale->factors.values);
   } else if (const auto* shift = std::get_if<graph::Shift>(&operation)) {
@@ -65,10 +93,18 @@ void add_parameters(Hash& hash, const graph::Operation& operation) {
 
 }  // namespace
 
-Digest digest_of(std::string_view bytes, std::span<const std::filesystem::path> files) {
+Digest digest_of(std::string_view bytes) {
   Hash hash;
   hash.add_bytes(bytes.data(), bytes.size());
-  for (const std::filesystem::path& path : files) {
+  return hash.finish();
+}
+
+Digest digest_of_files(const std::filesystem::path& model, std::size_t limit_bytes,
+                       std::span<const std::filesystem::path> external) {
+  Hash hash;
+  stream_file(model, limit_bytes,
+              [&](std::string_view piece) { hash.add_bytes(piece.data(), piece.size()); });
+  for (const std::filesystem::path& path : external) {
     add_file(hash, path);
   }
   return hash.finish();
@@ -82,9 +118,15 @@ Digest digest_of_parameters(const graph::Graph& graph) {
   return hash.finish();
 }
 
-Digest digest_of_plan(const plan::CompiledPlan& plan) {
+Digest digest_of_plan(const plan::CompiledPlan& plan, const Digest& parameters) {
   Hash hash;
-  hash.add(plan.words());
+  hash.add(parameters);
+  std::size_t next = 0;
+  for (const auto& [first, length] : weights_of(plan.view())) {
+    hash.add(plan.words().subspan(next, first - next));
+    next = first + length;
+  }
+  hash.add(plan.words().subspan(next));
   return hash.finish();
 }
 

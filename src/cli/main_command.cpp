@@ -26,6 +26,12 @@ void check_certificate_path(const Arguments& arguments) {
   }
 }
 
+Model open_and_hash(const std::string& path) {
+  Model model = Model::from_file(path);
+  hash_in_background(model);
+  return model;
+}
+
 Outcome verify_and_certify(const Verifier& verifier, const Options& options,
                            const std::string& path) {
   Certified result = certify(verifier, options);
@@ -47,6 +53,9 @@ Exit run_main(const Arguments& arguments) {
   }
   if (arguments.has("--certificate")) {
     check_certificate_path(arguments);
+    if (job.options.threads != 1) {
+      job.open_model = open_and_hash;
+    }
     job.solve = [&](const Verifier& verifier, const Options& options) {
       return verify_and_certify(verifier, options, arguments.text("--certificate"));
     };

@@ -37,6 +37,17 @@ std::string system_cause() {
                    static_cast<double>(limit_bytes) / (1U << 20U)));
 }
 
+using GzipFile = std::unique_ptr<gzFile_s, decltype(&gzclose)>;
+
+/// zlib passes a file that is not gzip through unchanged.
+GzipFile open_to_read(const fs::path& path) {
+  GzipFile file(gzopen(path.c_str(), "rb"), &gzclose);
+  if (!file) {
+    fail("read", path, system_cause());
+  }
+  return file;
+}
+
 /// Fills `buffer` as far as the file goes, and returns how far that is.
 std::size_t read_into(gzFile file, const fs::path& path, char* buffer, std::size_t size) {
   const std::size_t count = gzfread(buffer, 1, size, file);
@@ -66,11 +77,7 @@ void write_bytes(const fs::path& file_path, const fs::path& shown_path, std::str
 }  // namespace
 
 std::string read_file(const fs::path& path, std::size_t limit_bytes) {
-  // zlib passes a file that is not gzip through unchanged.
-  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), &gzclose);
-  if (!file) {
-    fail("read", path, system_cause());
-  }
+  const GzipFile file = open_to_read(path);
   std::error_code not_regular;
   const std::size_t stored = fs::file_size(path, not_regular);
   if (!not_regular && stored > limit_bytes) {
@@ -96,6 +103,20 @@ std::string read_file(const fs::path& path, std::size_t limit_bytes) {
     content += std::exchange(pieces[i], {});
   }
   return content;
+}
+
+void stream_file(const fs::path& path, std::size_t limit_bytes,
+                 const std::function<void(std::string_view)>& take) {
+  const GzipFile file = open_to_read(path);
+  std::string piece(kFirstRead, '\0');
+  std::size_t total = 0;
+  while (const std::size_t count = read_into(file.get(), path, piece.data(), piece.size())) {
+    total += count;
+    if (total > limit_bytes) {
+      fail_too_long(path, limit_bytes);
+    }
+    take({piece.data(), count});
+  }
 }
 
 void write_file(const fs::path& path, std::string_view content) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -10,6 +11,10 @@ namespace onnxverify {
 /// The whole file, decompressed if it is gzip. Throws Error if it is missing, cut short, or longer
 /// than `limit_bytes` once decompressed.
 std::string read_file(const std::filesystem::path& path, std::size_t limit_bytes);
+
+/// The same bytes, handed to `take` a piece at a time and not kept.
+void stream_file(const std::filesystem::path& path, std::size_t limit_bytes,
+                 const std::function<void(std::string_view)>& take);
 
 /// Writes the file whole or not at all. Throws Error.
 void write_file(const std::filesystem::path& path, std::string_view content);

@@ -198,10 +198,10 @@ TEST_CASE("positions come back exactly, at every length") {
   }
 }
 
-TEST_CASE("SHA-256 runs over the bytes and then the files") {
+TEST_CASE("SHA-256 runs over the model and then its external data") {
   const testing::ScratchFolder folder;
   const std::vector<std::filesystem::path> files = {folder.write("b", "b"), folder.write("c", "c")};
-  const Digest digest = digest_of("a", files);
+  const Digest digest = digest_of_files(folder.write("a", "a"), 1, files);
   CHECK(digest == digest_of("abc"));
   CHECK((digest[0] == 0xBA && digest[1] == 0x78 && digest[30] == 0x15 && digest[31] == 0xAD));
 }

@@ -63,6 +63,21 @@ TEST_CASE("the model link covers external data, even bytes of it that no tensor 
   CHECK(check(made, with_data("else")).broken == Names{"model"});
 }
 
+TEST_CASE("a model's file is hashed once, to the digest of its bytes, in the background too") {
+  const ScratchFolder folder;
+  for (const bool ahead : {false, true}) {
+    const std::string path = folder.write("model.onnx", positive_bytes());
+    const Model model = Model::from_file(path);
+    if (ahead) {
+      hash_in_background(model);
+    }
+    const Verifier verifier(model, example_region("positive"));
+    CHECK(broken_for(verifier).empty());
+    std::filesystem::remove(path);
+    CHECK(broken_for(verifier).empty());
+  }
+}
+
 TEST_CASE("a change to one weight's last bit breaks the parameters link") {
   std::string model = positive_bytes();
   const auto weight = std::bit_cast<std::array<char, 4>>(0.7F);

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/primitives/softmax.h"
+#include "plan/directed.h"
 
 namespace onnxverify::plan {
 namespace {
@@ -292,18 +293,6 @@ class Pricer {
 
 std::vector<Price> price_chains(const std::vector<Step>& steps) {
   return Pricer(steps).run();
-}
-
-float float_above(double value) {
-  if (!(value <= kLargest)) {
-    return std::numeric_limits<float>::infinity();
-  }
-  const auto nearest = static_cast<float>(std::max(value, -kLargest));
-  return value == 0 ? 0 : std::nextafter(nearest, std::numeric_limits<float>::infinity());
-}
-
-float float_below(double value) {
-  return -float_above(-value);
 }
 
 }  // namespace onnxverify::plan

@@ -30,8 +30,4 @@ struct Price {
 
 std::vector<Price> price_chains(const std::vector<Step>& steps);
 
-/// The nearest float32 that is not below, or not above, a number that has met some double rounding.
-float float_above(double value);
-float float_below(double value);
-
 }  // namespace onnxverify::plan

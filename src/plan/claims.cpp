@@ -1,9 +1,7 @@
 #include "plan/claims.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -135,21 +133,6 @@ std::vector<core::RowTerm<T>> lower_terms(core::Plan plan, const spec::Row& row,
 }  // namespace
 
 template <class T>
-T round_up(double value) {
-  constexpr T kLargest = std::numeric_limits<T>::max();
-  const auto nearest = static_cast<T>(std::clamp<double>(value, -kLargest, kLargest));
-  // With flush-to-zero a subnormal compares as 0, and only the least normal number is surely above.
-  const auto reaches = [value](double x) {
-    return x > value || std::bit_cast<std::uint64_t>(x) == std::bit_cast<std::uint64_t>(value);
-  };
-  if (reaches(nearest) || std::isnan(value)) {
-    return nearest;
-  }
-  const T next = std::nextafter(nearest, core::kInfinity<T>);
-  return reaches(next) ? next : std::numeric_limits<T>::min();
-}
-
-template <class T>
 double ClaimRow<T>::margin(double lower_bound) const {
   const double difference = lower_bound - limit;
   return limit == 0 || difference == 0 ? difference : std::nextafter(difference, -INFINITY);
@@ -196,7 +179,6 @@ void outward_box(const spec::Case& which, Semantics semantics, std::span<T> lowe
 }
 
 #define ONNXVERIFY_INSTANTIATE(T)                                                                \
-  template T round_up(double);                                                                   \
   template struct ClaimRow<T>;                                                                   \
   template Claims<T> lower_claims(core::Plan, const spec::Query&, const spec::Case&, Semantics); \
   template ClaimRow<T> lower_negation(core::Plan, const spec::Row&, Semantics);                  \

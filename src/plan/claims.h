@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/refine.h"
+#include "plan/directed.h"
 #include "spec/query.h"
 
 namespace onnxverify::plan {
@@ -47,13 +48,5 @@ ClaimRow<T> lower_negation(core::Plan plan, const spec::Row& row, core::Semantic
 template <class T>
 void outward_box(const spec::Case& which, core::Semantics semantics, std::span<T> lower,
                  std::span<T> upper);
-
-/// The nearest T that is not below, or not above, `value`.
-template <class T>
-T round_up(double value);
-template <class T>
-T round_down(double value) {
-  return -round_up<T>(-value);
-}
 
 }  // namespace onnxverify::plan

@@ -10,6 +10,7 @@
 #include "core/primitives/softmax.h"
 #include "onnxverify/error.h"
 #include "plan/chains.h"
+#include "plan/directed.h"
 #include "plan/layout.h"
 #include "plan/steps.h"
 

@@ -79,6 +79,17 @@ TEST_CASE("a coefficient's uncertainty covers the decimal, and an input's covers
   CHECK(lower_negation<float>(compiled.view(), query.rows[0], Semantics::Real).limit == -below);
 }
 
+TEST_CASE("an allowance is rounded past any doubt about it, but zero stays zero") {
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  CHECK(round_up<float>(1) == 1);
+  CHECK(float_above(1) == 1 + 0x1p-23F);
+  CHECK(float_above(1 - 0x1p-40) == 1 + 0x1p-23F);
+  CHECK(float_below(1) == 1 - 0x1p-24F);
+  CHECK((float_above(0) == 0 && float_below(0) == 0 && float_above(1e-300) > 0));
+  CHECK((float_above(kLargest) == INFINITY && float_below(INFINITY) == kLargest));
+  CHECK((float_above(NAN) == INFINITY && float_below(NAN) == -INFINITY));
+}
+
 TEST_CASE("a tie excludes a strict row alone") {
   CHECK(ClaimRow<float>{{}, 1, true}.is_excluded_by(1));
   CHECK_FALSE(ClaimRow<float>{{}, 1, false}.is_excluded_by(1));

@@ -105,16 +105,42 @@ class DifferencePass {
     return true;
   }
 
+  void set_size(graph::NodeId noise, std::uint32_t j, double size) {
+    crown_.forward().bounds(layer(noise)).set(j, {-size, size});
+    crown_.forward().note_magnitude(size);
+  }
+
+  /// Bounds on the differences of one input of a layer of the model.
+  [[nodiscard]] const double* input_sizes(std::uint32_t index, std::uint32_t place) const {
+    const core::Plan model = executed_.plan();
+    return sizes(network_.layers[model.input_index(model.layer(index), place)].total).data();
+  }
+
+  bool bound_statistic(std::uint32_t index, const Statistic& statistic) {
+    if (!step_to(statistic.linear)) {
+      return false;
+    }
+    tighten(statistic.linear);
+    if (!step_to(statistic.noise)) {
+      return false;
+    }
+    const std::vector<double> noise = statistic.remainder(input_sizes(index, 0));
+    for (std::uint32_t group = 0; group < noise.size(); ++group) {
+      set_size(statistic.noise, group, noise[group]);
+    }
+    return step_to(statistic.total);
+  }
+
   bool bound_layer(std::uint32_t index, LayerBudget& report) {
     const Linearized& made = network_.layers[index];
-    if (!step_to(made.linear)) {
+    if ((made.statistic && !bound_statistic(index, *made.statistic)) || !step_to(made.linear)) {
       return false;
     }
     if (made.rounding.empty()) {
       return true;
     }
     if (made.mixes) {
-      tighten(made.linear, [](core::Backward<double>&, std::uint32_t, unsigned) {});
+      tighten(made.linear);
     }
     if (!step_to(made.noise)) {
       return false;
@@ -139,11 +165,10 @@ class DifferencePass {
     const Linearized& made = network_.layers[index];
     std::vector<double> remainder(made.rounding.size());
     if (made.remainder) {
-      const Layer& of = executed_.plan().layer(index);
-      const auto input = [&](std::uint32_t place) {
-        return sizes(network_.layers[executed_.plan().input_index(of, place)].total).data();
-      };
-      made.remainder({input(0), input(of.input_count - 1), sizes(made.linear).data()}, remainder);
+      const std::uint32_t last = executed_.plan().layer(index).input_count - 1;
+      made.remainder({input_sizes(index, 0), input_sizes(index, last), sizes(made.linear).data(),
+                      made.statistic ? sizes(made.statistic->total).data() : nullptr},
+                     remainder);
     }
     return remainder;
   }
@@ -154,10 +179,8 @@ class DifferencePass {
     std::vector<double> shift = remainder_of(index);
     for (std::uint32_t j = 0; j < shift.size(); ++j) {
       // The second bound stands in for a first that is infinite or NaN.
-      const double noise =
-          core::min(up(made.rounding[j] + shift[j]), up(width(index, j) + linear[j]));
-      crown_.forward().bounds(layer(made.noise)).set(j, {-noise, noise});
-      crown_.forward().note_magnitude(noise);
+      set_size(made.noise, j,
+               core::min(up(made.rounding[j] + shift[j]), up(width(index, j) + linear[j])));
       shift[j] = up(shift[j] + linear[j]);
     }
     report.rounding = std::max(report.rounding, largest(made.rounding));
@@ -198,19 +221,28 @@ class DifferencePass {
     }
   }
 
+  void tighten(graph::NodeId node) {
+    tighten(node, [](core::Backward<double>&, std::uint32_t, unsigned) {});
+  }
+
   /// An output's bound is the sum of abs(coefficient) * noise, which gives each layer its share.
   void bound_outputs(std::span<LayerBudget> layers) {
     std::vector<std::uint32_t> owner(plan().layer_count(), core::kNoElement);
     for (std::uint32_t index = 0; index < layers.size(); ++index) {
-      if (!network_.layers[index].rounding.empty()) {
-        owner[layer_of_[network_.layers[index].noise]] = index;
+      const Linearized& made = network_.layers[index];
+      if (!made.rounding.empty()) {
+        owner[layer_of_[made.noise]] = index;
+      }
+      if (made.statistic) {
+        owner[layer_of_[made.statistic->noise]] = index;
       }
     }
     std::vector costs(crown_.threads(), std::vector<LayerBudget>(layers.size()));
     tighten(network_.graph.output,
             [&](const core::Backward<double>& pass, std::uint32_t index, unsigned worker) {
               if (owner[index] != core::kNoElement) {
-                charge(pass, network_.layers[owner[index]], costs[worker][owner[index]]);
+                charge(pass, compiled_.node(index), network_.layers[owner[index]],
+                       costs[worker][owner[index]]);
               }
             });
     for (const std::vector<LayerBudget>& of_worker : costs) {
@@ -221,15 +253,16 @@ class DifferencePass {
     }
   }
 
-  void charge(const core::Backward<double>& pass, const Linearized& made, LayerBudget& cost) const {
-    const core::Tile<double> tile = pass.tile(layer(made.noise));
-    const std::span<const double> noise = sizes(made.noise);
+  void charge(const core::Backward<double>& pass, graph::NodeId node, const Linearized& made,
+              LayerBudget& cost) const {
+    const core::Tile<double> tile = pass.tile(layer(node));
+    const std::span<const double> noise = sizes(node);
     core::for_each_bit(tile.active, 0, tile.size, [&](std::uint32_t j) {
       double weight = 0;
       for (std::uint32_t lane = 0; lane < tile.lanes; ++lane) {
         weight += std::abs(tile.coefficients[std::size_t{j} * tile.lanes + lane]);
       }
-      const double own = core::min(made.rounding[j], noise[j]);
+      const double own = node == made.noise ? core::min(made.rounding[j], noise[j]) : 0;
       cost.rounding_share += weight * own;
       cost.slope_share += made.remainder ? weight * (noise[j] - own) : 0;
     });
@@ -281,14 +314,23 @@ void present(const graph::Graph& graph, const plan::CompiledPlan& compiled,
   });
 }
 
-/// CROWN in double, leaving each Softmax as its interval step made it.
+/// CROWN in double, leaving each Softmax as its interval step made it. A normalization's Jacobian
+/// depends on its outputs, so those are tightened even where no relaxation has needed it.
 bool bound_values(proof::Crown<double>& crown, const spec::Case& which) {
+  const core::Plan plan = crown.forward().plan();
   crown.set_box(which);
-  return crown.propagate([&](std::uint32_t index) {
-    if (crown.forward().plan().layer(index).primitive != Primitive::Softmax) {
+  const bool has_bounds = crown.propagate([&](std::uint32_t index) {
+    if (plan.layer(index).primitive != Primitive::Softmax) {
       crown.refine(index);
     }
   });
+  for (std::uint32_t index = 0; has_bounds && index < plan.layer_count(); ++index) {
+    const Layer& layer = plan.layer(index);
+    if (layer.primitive == Primitive::Normalize && !layer.has(Layer::kRefined)) {
+      crown.refine(index);
+    }
+  }
+  return has_bounds;
 }
 
 double largest_output(proof::Crown<double>& crown) {

@@ -22,18 +22,17 @@ std::vector<double> widths_of(const Site& site) {
   return widths;
 }
 
-/// A layer with L = 0. It still reads its input, or the planner would drop that.
-Linearized flat(const Site& site, std::vector<double> rounding) {
+/// A layer with L = 0. It still reads the node `before`, or the planner would drop that.
+Linearized flat(const Site& site, graph::NodeId before, std::vector<double> rounding) {
   Linearized made;
-  made.linear = site.add(graph::Gather{std::vector(site.layer.size, graph::kNoElement)},
-                         {site.inputs.empty() ? 0 : site.inputs[0]});
+  made.linear = site.add(graph::Gather{std::vector(site.layer.size, graph::kNoElement)}, {before});
   made.rounding = std::move(rounding);
   return made;
 }
 
 /// Both labels lie in the layer's bounds, and nothing more is known.
 Linearized linearize_argmax(const Site& site) {
-  Linearized made = flat(site, std::vector(site.layer.size, 0.0));
+  Linearized made = flat(site, site.inputs[0], std::vector(site.layer.size, 0.0));
   made.remainder = [widths = widths_of(site)](const Differences&, std::span<double> out) {
     std::ranges::copy(widths, out.begin());
   };
@@ -139,7 +138,7 @@ class Linearizer {
 
   DifferenceNetwork run(std::vector<double> input_rounding) {
     made_.graph.add(graph::Input{}, {}, 1, {});
-    append(site_of(0), flat(site_of(0), std::move(input_rounding)));
+    append(site_of(0), flat(site_of(0), 0, std::move(input_rounding)));
     for (std::uint32_t index = 1; index < plan_.layer_count(); ++index) {
       append(site_of(index), linearize(index));
     }
@@ -159,9 +158,7 @@ class Linearizer {
   void append(const Site& site, Linearized layer) {
     layer.total = layer.linear;
     if (!layer.rounding.empty()) {
-      // Any radius above 0 keeps the core from taking these neurons for zeros.
-      const std::uint32_t size = site.layer.size;
-      layer.noise = site.add(graph::Constant{std::vector(size, 0.0F), std::vector(size, 1.0F)}, {});
+      layer.noise = add_noise(site.graph, site.layer.size);
       layer.total = site.add(graph::Add{}, {layer.linear, layer.noise});
     }
     made_.layers.push_back(std::move(layer));
@@ -171,7 +168,8 @@ class Linearizer {
     const Site site = site_of(index);
     switch (site.layer.primitive) {
       case Primitive::Constant:
-        return flat(site, widths_of(site));
+        // A Plan keeps its input even if the outputs are made of constants alone.
+        return flat(site, made_.layers[0].total, widths_of(site));
       case Primitive::Max:
         return linearize_max(site);
       case Primitive::ArgMax:

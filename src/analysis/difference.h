@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,19 @@ struct Differences {
   const double* second;
   /// Of L applied to them.
   const double* linear;
+  /// Of the layer's Statistic, if it has one: one for each group.
+  const double* statistic;
+};
+
+/// A difference that all the neurons of a group share, and that L reads. Its noise is then one
+/// number for the group, which can cancel between neurons as noises of their own cannot.
+struct Statistic {
+  /// Nodes with a neuron for each group, like those of Linearized.
+  graph::NodeId linear = 0;
+  graph::NodeId noise = 0;
+  graph::NodeId total = 0;
+  /// Bounds each group's noise, from bounds on the differences of the layer's input.
+  std::function<std::vector<double>(const double*)> remainder;
 };
 
 /// One layer of the Plan, in the difference network.
@@ -40,6 +54,7 @@ struct Linearized {
   std::vector<double> rounding;
   /// Writes a bound on each neuron's remainder. Empty for a layer that is linear.
   std::function<void(const Differences&, std::span<double>)> remainder;
+  std::optional<Statistic> statistic;
 };
 
 struct DifferenceNetwork {

@@ -62,6 +62,12 @@ struct Site {
   }
 };
 
+/// Adds a node whose bounds are for the user to set. Any radius above 0 keeps the core from taking
+/// its neurons for zeros.
+inline graph::NodeId add_noise(graph::Graph& graph, std::uint32_t size) {
+  return graph.add(graph::Constant{std::vector(size, 0.0F), std::vector(size, 1.0F)}, {}, size, {});
+}
+
 Linearized linearize_softmax(const Site& site);
 Linearized linearize_normalize(const Site& site);
 

@@ -15,18 +15,23 @@ namespace {
 
 using core::up;
 
-/// Gives each neuron the sum of its row, times `factor`.
-graph::NodeId row_sums(const Site& site, graph::NodeId x, std::uint32_t width, double factor) {
+/// A neuron for each row: its sum, times `factor`.
+graph::NodeId sum_rows(const Site& site, graph::NodeId x, std::uint32_t width, double factor) {
   const std::uint32_t rows = site.layer.size / width;
   std::vector<std::uint32_t> index(site.layer.size);
   std::iota(index.begin(), index.end(), 0U);
-  const graph::NodeId sums = site.graph.add(graph::Sum{width, index}, {x}, rows, {});
+  const graph::NodeId sums = site.graph.add(graph::Sum{width, std::move(index)}, {x}, rows, {});
   // One rounding says that the factor is not a float32.
-  const graph::NodeId scaled = site.graph.add(graph::Scale{{{factor}, 1}}, {sums}, rows, {});
-  for (std::uint32_t& place : index) {
-    place /= width;
+  return site.graph.add(graph::Scale{{{factor}, 1}}, {sums}, rows, {});
+}
+
+/// Gives each neuron its row's value.
+graph::NodeId spread_rows(const Site& site, graph::NodeId of_rows, std::uint32_t width) {
+  std::vector<std::uint32_t> index(site.layer.size);
+  for (std::uint32_t j = 0; j < site.layer.size; ++j) {
+    index[j] = j / width;
   }
-  return site.add(graph::Gather{std::move(index)}, {scaled});
+  return site.add(graph::Gather{std::move(index)}, {of_rows});
 }
 
 /// Bounds the sum of p * x, for weights p that total at most 1.
@@ -58,11 +63,11 @@ class SoftmaxSlopes {
 
   [[nodiscard]] const std::vector<double>& rounding() const { return rounding_; }
 
-  [[nodiscard]] graph::NodeId add_linear_part(const Site& site) const {
+  void add_nodes(const Site& site, Linearized& made) const {
     const graph::NodeId e = site.add(graph::Gather{scores_}, site.inputs);
-    const graph::NodeId logs =
-        site.minus(e, row_sums(site, site.scaled(e, weights_.center), softmax_.width, 1));
-    return softmax_.logarithm != 0 ? logs : site.scaled(logs, weights_.center);
+    const graph::NodeId mean = sum_rows(site, site.scaled(e, weights_.center), softmax_.width, 1);
+    const graph::NodeId logs = site.minus(e, spread_rows(site, mean, softmax_.width));
+    made.linear = softmax_.logarithm != 0 ? logs : site.scaled(logs, weights_.center);
   }
 
   void operator()(const Differences& known, std::span<double> out) const {
@@ -129,8 +134,10 @@ class SoftmaxSlopes {
   std::vector<double> rounding_;
 };
 
-/// With g the gain and y the output, y moves by g u, where u = e - mean(e) - y mean(y e). L takes g
-/// and y at their centres, and g u - g0 u0 = (g - g0) u0 + g (u - u0).
+/// With g the gain and y the output, y moves by g u, where u = e - mean(e) - y a and a = mean(y e).
+/// The Statistic is a = mean(y0 e) + mean((y - y0) e), for centres y0. L is g0 u0, where u0 has y0
+/// for y, and g u - g0 u0 = (g - g0) u0 - g (y - y0) a. At each point of the segment, a is a value
+/// that the Statistic's noise allows, so the bounds on L and on a hold there.
 class NormalizeSlopes {
  public:
   explicit NormalizeSlopes(const Site& site)
@@ -139,51 +146,63 @@ class NormalizeSlopes {
       const core::NormalizedGroup<double> group(site.executed, site.layer, first);
       for (std::uint32_t k = 0; k < normalize_.width; ++k) {
         gains_.add(group.gain());
-        outputs_.add(group.output(k));
-        rounding_.push_back(group.execution_error(group.output(k).magnitude()));
+        // The layer's own bounds come from its relaxation, so they too hold on the segment.
+        const Interval y = intersect(site.executed.bounds(site.layer)[first + k], group.output(k));
+        outputs_.add(y);
+        rounding_.push_back(group.execution_error(y.magnitude()));
       }
     }
   }
 
   [[nodiscard]] const std::vector<double>& rounding() const { return rounding_; }
 
-  [[nodiscard]] graph::NodeId add_linear_part(const Site& site) const {
-    const auto mean = [&](graph::NodeId x) {
-      return row_sums(site, x, normalize_.width, 1.0 / normalize_.width);
-    };
+  void add_nodes(const Site& site, Linearized& made) const {
+    const std::uint32_t width = normalize_.width;
+    const std::uint32_t groups = site.layer.size / width;
+    const auto mean = [&](graph::NodeId x) { return sum_rows(site, x, width, 1.0 / width); };
     const graph::NodeId e = site.inputs[0];
-    const graph::NodeId centered = normalize_.centers != 0 ? site.minus(e, mean(e)) : e;
-    const graph::NodeId along = site.scaled(mean(site.scaled(e, outputs_.center)), outputs_.center);
-    return site.scaled(site.minus(centered, along), gains_.center);
+    Statistic& a = made.statistic.emplace();
+    a.linear = mean(site.scaled(e, outputs_.center));
+    a.noise = add_noise(site.graph, groups);
+    a.total = site.graph.add(graph::Add{}, {a.linear, a.noise}, groups, {});
+    a.remainder = [radius = outputs_.radius, width](const double* moved) {
+      return mean_products(radius, moved, width);
+    };
+    const graph::NodeId centered =
+        normalize_.centers != 0 ? site.minus(e, spread_rows(site, mean(e), width)) : e;
+    const graph::NodeId along = site.scaled(spread_rows(site, a.total, width), outputs_.center);
+    made.linear = site.scaled(site.minus(centered, along), gains_.center);
   }
 
   void operator()(const Differences& known, std::span<double> out) const {
-    const double share = up(1.0 / normalize_.width);
-    for (std::size_t first = 0; first < out.size(); first += normalize_.width) {
-      double along = 0;
-      double squares = 0;
-      double doubt = 0;
-      for (std::size_t j = first; j < first + normalize_.width; ++j) {
-        along = add_product(along, outputs_.magnitude(j), known.first[j]);
-        squares = add_product(squares, known.first[j], known.first[j]);
-        doubt = add_product(doubt, outputs_.radius[j], known.first[j]);
-      }
+    const std::vector<double> squares =
+        mean_products({known.first, out.size()}, known.first, normalize_.width);
+    for (std::size_t group = 0, j = 0; group < squares.size(); ++group) {
       // The mean square of y is at most 1 unless epsilon is negative, so Cauchy-Schwarz applies.
-      along = up(along * share);
-      if (normalize_.epsilon >= 0) {
-        along = core::min(core::sqrt_bounds(up(squares * share)).upper, along);
-      }
-      doubt = up(doubt * share);
-      for (std::size_t j = first; j < first + normalize_.width; ++j) {
+      const double a = normalize_.epsilon >= 0 ? core::min(core::sqrt_bounds(squares[group]).upper,
+                                                           known.statistic[group])
+                                               : known.statistic[group];
+      for (const std::size_t last = j + normalize_.width; j < last; ++j) {
         const double by_gain = up<2>(gains_.radius[j] / gains_.center[j] * known.linear[j]);
-        const double by_output =
-            add_product(up(outputs_.radius[j] * along), core::abs(outputs_.center[j]), doubt);
-        out[j] = add_product(by_gain, gains_.magnitude(j), by_output);
+        out[j] = add_product(by_gain, gains_.magnitude(j), up(outputs_.radius[j] * a));
       }
     }
   }
 
  private:
+  /// At least each group's mean of p * q, none of them negative.
+  static std::vector<double> mean_products(std::span<const double> p, const double* q,
+                                           std::uint32_t width) {
+    std::vector<double> means(p.size() / width);
+    for (std::size_t j = 0; j < p.size(); ++j) {
+      means[j / width] = add_product(means[j / width], p[j], q[j]);
+    }
+    for (double& mean : means) {
+      mean = up(mean / width);
+    }
+    return means;
+  }
+
   core::NormalizeParameters normalize_;
   Balls gains_;
   Balls outputs_;
@@ -194,7 +213,7 @@ template <class Slopes>
 Linearized linearize_rows(const Site& site) {
   Slopes slopes(site);
   Linearized made;
-  made.linear = slopes.add_linear_part(site);
+  slopes.add_nodes(site, made);
   made.mixes = true;
   made.rounding = slopes.rounding();
   made.remainder = std::move(slopes);

@@ -131,6 +131,15 @@ TEST_CASE("a normalization passes an error on at its largest gain") {
                   reference::run(network.graph, {-kRadius, 1})) <= 1);
 }
 
+TEST_CASE("outputs that do not depend on the input have a budget too") {
+  Network network(std::vector(50000, 0.0F), std::vector(50000, 1.0F));
+  network.add(graph::Constant{{1, 2}, {0, 0.25}}, {}, 2);
+  const Budget found = budget_of(network);
+  CHECK(found.error[0] < 1e-20);
+  CHECK((found.error[1] >= 0.5 && found.error[1] < 0.501));
+  CHECK(found.layers.at(0).error < 1e-7);
+}
+
 TEST_CASE("a penalty on every key rounds the scores, and the budget covers that") {
   Network network({0, 0}, {0.1F, 0.1F});
   graph::Softmax softmax;

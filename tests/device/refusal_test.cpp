@@ -3,38 +3,10 @@
 #include <cmath>
 #include <random>
 
+#include "exercise.h"
 #include "subject.h"
 
 namespace onnxverify::test {
-namespace {
-
-void seal(Words& plan) {
-  plan[offsetof(device::Image, checksum) / sizeof(std::uint32_t)] =
-      core::plan_checksum(plan.data(), static_cast<std::uint32_t>(plan.size()));
-}
-
-/// Loads a Plan into exactly what it asks for and, if it is taken, uses it. Returns whether it was.
-bool exercise(const Words& plan, const std::vector<float>& sample) {
-  const std::size_t plan_bytes = plan.size() * sizeof(std::uint32_t);
-  const std::size_t bytes =
-      std::min<std::size_t>(onnxverify_workspace_size(plan.data(), plan_bytes), 1U << 20U);
-  Words workspace(bytes / sizeof(std::uint32_t), ~0U);
-  onnxverify_checker checker;
-  if (onnxverify_load(&checker, plan.data(), plan_bytes, workspace.data(),
-                      workspace.size() * sizeof(std::uint32_t)) != ONNXVERIFY_OK) {
-    return false;
-  }
-  std::vector<float> reading = sample;
-  reading.resize(checker.inputs);
-  std::vector<float> lower(checker.outputs);
-  std::vector<float> upper(checker.outputs);
-  onnxverify_run(&checker, reading.data(), lower.data());
-  onnxverify_check(&checker, reading.data(), nullptr, ONNXVERIFY_SPLIT, 200'000, nullptr);
-  onnxverify_bound(&checker, reading.data(), nullptr, ONNXVERIFY_ROWS, lower.data(), upper.data());
-  return true;
-}
-
-}  // namespace
 
 TEST_CASE("a short or misaligned workspace, or a damaged or newer Plan, is refused untouched") {
   Subject subject("models/wine");

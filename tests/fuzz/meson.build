@@ -2,6 +2,7 @@
 fuzzers = {
   'certificate': ['../certificate/fuzz_certificate.cpp', [certificate_dep, reference_dep]],
   'importer': ['../import/fuzz_importer.cpp', [import_dep, reference_dep]],
+  'plan': ['../device/fuzz_plan.cpp', [device_dep]],
   'readers': ['../spec/fuzz_readers.cpp', [spec_dep]],
 }
 foreach name, parts : fuzzers

@@ -14,17 +14,20 @@ bool is_one_of(const Call& node, Names names) {
   return std::ranges::any_of(names, [&](std::string_view name) { return node.is(name); });
 }
 
-/// The producer of an input, before any nodes that quantization is moved across or that it absorbs.
-std::optional<Call> source_of(const Call& node, std::size_t i) {
+/// The producer of an input, before any nodes of those kinds.
+std::optional<Call> look_through(const Call& node, std::size_t i, Names kinds) {
   std::optional<Call> source = node.producer(i);
-  for (int back = 0; source && back < kMaxNodesBack; ++back) {
-    if (!is_one_of(*source, {"Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Slice",
-                             "MaxPool", "Relu", "Clip"})) {
-      break;
-    }
+  for (int back = 0; source && is_one_of(*source, kinds) && back < kMaxNodesBack; ++back) {
     source = source->producer(0);
   }
   return source;
+}
+
+/// The producer of an input, before any nodes that quantization is moved across or that it absorbs.
+std::optional<Call> source_of(const Call& node, std::size_t i) {
+  return look_through(node, i,
+                      {"Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Slice",
+                       "MaxPool", "Relu", "Clip"});
 }
 
 /// The scales of an input, if it is dequantized.
@@ -143,6 +146,20 @@ bool may_be_a_level_off(Call& quantize) {
   }
   std::optional<Layer> layer = layer_before(source);
   return layer && bias_gets_quantized(*layer, scale);
+}
+
+void check_not_weight_only(Call& layer, bool transposed) {
+  if (!layer.input(1).is_constant() || layer.input(0).is_constant() || !scales_of(layer, 1) ||
+      (transposed && layer.producer(1, "DequantizeLinear"))) {
+    return;
+  }
+  const std::optional<Call> source =
+      look_through(layer, 0, {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"});
+  if (!source || !source->is("DequantizeLinear")) {
+    refuse(
+        "its weights are quantized and its input is not, and ONNX Runtime then rounds the input to "
+        "8 bits by itself; quantize the input in the model, or store the weights as float32");
+  }
 }
 
 void check_bias_scale(Call& layer) {

@@ -15,6 +15,10 @@ bool may_be_a_level_off(Call& quantize);
 /// scale. Refuses a layer where that scale is not the input's times the weights'.
 void check_bias_scale(Call& layer);
 
+/// A MatMul or Gemm of a float input and quantized weights becomes MatMulNBits, which rounds that
+/// input to 8 bits. Refuses such a layer. `transposed` is Gemm's transB, which prevents the change.
+void check_not_weight_only(Call& layer, bool transposed);
+
 /// Roundings that cover a dequantized bias whose scale has passed that check.
 inline constexpr std::uint32_t kBiasRoundings = 7;
 

@@ -10,7 +10,17 @@ namespace {
 
 using core::Function;
 
-float clip_limit(Call& call, std::size_t i, std::string_view name, float absent) {
+bool holds_infinity(const Value& x) {
+  bool found = false;
+  for (std::size_t j = 0, size = x.is_constant() ? x.size() : 0; j < size && !found; ++j) {
+    found = std::isinf(x.real(j));
+  }
+  return found;
+}
+
+/// `side` is -1 for the lower limit and 1 for the upper.
+float clip_limit(Call& call, std::size_t i, std::string_view name, float side) {
+  const float absent = side * std::numeric_limits<float>::max();
   float limit = absent;
   if (call.opset() < 11) {
     const auto* attribute = call.find<float>(name);
@@ -18,8 +28,8 @@ float clip_limit(Call& call, std::size_t i, std::string_view name, float absent)
   } else if (call.has_input(i)) {
     limit = static_cast<float>(call.exact_scalar(i, name).real(0));
   }
-  // The lowest and highest float32 are the defaults, and no value of a valid execution passes them.
-  return limit == std::copysign(std::numeric_limits<float>::max(), absent) ? absent : limit;
+  // Only an infinity, such as a mask's, passes the default. No value of a valid execution does.
+  return limit == absent && !holds_infinity(call.input(0)) ? side * kInfinity : limit;
 }
 
 Value clip_integers(Call& call) {
@@ -46,8 +56,8 @@ Value lower_clip(Call& call) {
   if (!is_float(call.input(0).type) && call.opset() >= 12) {
     return clip_integers(call);
   }
-  return clip(call.builder(), call.floats(0), clip_limit(call, 1, "min", -kInfinity),
-              clip_limit(call, 2, "max", kInfinity));
+  return clip(call.builder(), call.floats(0), clip_limit(call, 1, "min", -1),
+              clip_limit(call, 2, "max", 1));
 }
 
 Value lower_ceil(Call& call) {

@@ -154,6 +154,7 @@ Value lower_extremum(Call& call) {
 }
 
 Value lower_matmul(Call& call) {
+  check_not_weight_only(call, false);
   return matmul(call.builder(), call.floats(0), call.floats(1));
 }
 
@@ -164,6 +165,8 @@ Value lower_gemm(Call& call) {
   if (a.rank() != 2 || b.rank() != 2) {
     refuse("shapes {} and {} are not both matrices", to_text(a.shape), to_text(b.shape));
   }
+  const bool transposed = call.flag("transB", false);
+  check_not_weight_only(call, transposed);
   if (call.flag("transA", false)) {
     a = swap_last_axes(builder, a);
   }
@@ -171,7 +174,7 @@ Value lower_gemm(Call& call) {
   // a Linear allows for the Scale after it and a Product must be told.
   const float alpha = call.number("alpha", 1);
   const bool scaled_product = alpha != 1 && !a.is_constant() && !b.is_constant();
-  const Value product = matmul(builder, a, b, call.flag("transB", false), scaled_product ? 1 : 0);
+  const Value product = matmul(builder, a, b, transposed, scaled_product ? 1 : 0);
   Value y = multiply(builder, product, make_scalar(alpha));
   const Value beta = make_scalar(call.number("beta", 1));
   if (call.has_input(2)) {

@@ -95,6 +95,11 @@ void fit_transposed_windows(Call& call, Windows& windows) {
         refuse("output_shape={} is larger than the input can fill", to_text(sizes));
       }
       const std::int64_t total = std::max<std::int64_t>(full - window.output, 0);
+      if (total % 2 != 0 && call.opset() < 11) {
+        refuse(
+            "an odd padding from output_shape or auto_pad needs opset 11: before it, the "
+            "specification and runtimes put the odd pad at opposite ends");
+      }
       window.before = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     }
     if (window.output < 1) {
@@ -114,21 +119,28 @@ Value mirror_kernel(Builder& builder, const Value& kernel, std::int64_t groups) 
   return reshape(take(builder, swapped, 3, sequence(taps, taps - 1, -1)), shape);
 }
 
+/// Whether the last window holds only zeros that a Pad has put after the image.
+bool ends_in_added_zeros(Builder& builder, const Value& x, Windows windows) {
+  absorb_padding(builder, x, windows);
+  return std::ranges::any_of(windows, [](const Window& window) {
+    return window.position(window.output - 1, 0) >= window.input;
+  });
+}
+
 Windows pool_windows(Call& call, const Value& x) {
   Windows windows = read_windows(call, x.shape, call.required<Integers>("kernel_shape"));
-  fit_windows(call, windows, call.flag("ceil_mode", false));
-  const std::string_view mode = auto_pad(call);
-  for (const Window& window : windows) {
-    // ONNX Runtime works out these pads without the dilation, and lets them be negative.
-    const std::int64_t unread =
-        window.input - 1 - window.position(window.output - 1, window.taps - 1);
-    if (mode.starts_with("SAME") &&
-        (window.span() != window.taps || unread > (mode == "SAME_UPPER" ? 1 : 2))) {
-      refuse(
-          "auto_pad={} with dilations, or strides this far past the kernel, is not supported: "
-          "runtimes disagree on the pads",
-          mode);
-    }
+  const bool ceil_mode = call.flag("ceil_mode", false);
+  fit_windows(call, windows, ceil_mode);
+  const auto is_dilated = [](const Window& window) { return window.span() != window.taps; };
+  // ONNX Runtime works out these pads without the dilation.
+  if (auto_pad(call).starts_with("SAME") && std::ranges::any_of(windows, is_dilated)) {
+    refuse("auto_pad={} with dilations is not supported: runtimes disagree on the pads",
+           auto_pad(call));
+  }
+  if (ceil_mode && x.is_padded() && ends_in_added_zeros(call.builder(), x, windows)) {
+    refuse(
+        "its last window starts in the zeros of a Pad; ONNX Runtime merges such a Pad into the "
+        "pool, and ceil_mode=1 then drops the window");
   }
   return windows;
 }

@@ -105,7 +105,9 @@ Integers padded_coordinates(std::string_view mode, std::int64_t extent, std::int
   const std::int64_t first = std::max<std::int64_t>(-before, 0);
   const std::int64_t kept = extent - first + std::min<std::int64_t>(after, 0);
   const std::int64_t reach = std::max(before, after);
-  if (mode != "constant" && reach > 0 && (kept < 1 || (mode == "reflect" && reach >= kept))) {
+  // ONNX Runtime wraps around only once.
+  const bool too_far = (mode == "reflect" && reach >= kept) || (mode == "wrap" && reach > kept);
+  if (mode != "constant" && reach > 0 && (kept < 1 || too_far)) {
     refuse("mode={} cannot pad {} elements by {}", mode, kept, reach);
   }
   Integers coordinates = sequence(extent + before + after, -before - first);

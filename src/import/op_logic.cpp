@@ -55,10 +55,21 @@ Value select_by_constant(Builder& builder, const Value& condition, const Value& 
 }
 
 /// Whether each number of the type is one of `wider` too. Variable integers are class labels,
-/// indices and quantized levels, all far below 2^31.
+/// indices and quantized levels, none past 2^24.
 bool fits_in(Type type, Type wider) {
   return traits(wider).lowest <= std::max<std::int64_t>(traits(type).lowest, -(1 << 24)) &&
          traits(wider).highest >= std::min<std::int64_t>(traits(type).highest, 1 << 24);
+}
+
+/// A branch of a Where with a variable condition. Its integers become a variable's.
+Value branch_as_floats(Builder& builder, const Value& branch) {
+  const bool is_integer_constant = branch.is_constant() && !is_float(branch.type);
+  for (std::size_t j = 0, size = is_integer_constant ? branch.size() : 0; j < size; ++j) {
+    if (std::abs(branch.real(j)) > 0x1p24) {
+      refuse("the integer {} is too large to compute with in float32", branch.integer(j));
+    }
+  }
+  return with_type(builder, branch, Type::Float);
 }
 
 }  // namespace
@@ -118,9 +129,9 @@ Value lower_where(Call& call) {
                               broadcast(builder, yes, shape), broadcast(builder, no, shape));
   }
   // Each product is by 0 or 1, and one of the two terms is zero, so nothing is rounded.
-  const Value first = multiply(builder, chooses, with_type(builder, yes, Type::Float));
+  const Value first = multiply(builder, chooses, branch_as_floats(builder, yes));
   const Value second =
-      multiply(builder, complement(builder, chooses), with_type(builder, no, Type::Float));
+      multiply(builder, complement(builder, chooses), branch_as_floats(builder, no));
   return with_type(builder, add(builder, first, second), type);
 }
 

@@ -1,5 +1,7 @@
 // Softmax, LogSoftmax and Attention.
+#include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "import/algebra.h"
 #include "import/matrices.h"
@@ -73,13 +75,42 @@ void apply_attention_mask(Call& call, Scores& scores) {
   }
 }
 
-void block_later_keys(Scores& scores) {
-  const auto queries = static_cast<std::size_t>(scores.value.shape[2]);
-  const auto keys = static_cast<std::size_t>(scores.value.shape[3]);
+/// How many keys a query may see on one side of its own position; -1 for all.
+std::int64_t window_size(Call& call, std::string_view name) {
+  const std::int64_t size = call.opset() >= 25 ? call.integer(name, -1) : -1;
+  if (size < -1) {
+    refuse("{}={} is not supported", name, size);
+  }
+  return size;
+}
+
+void block_distant_keys(Call& call, Scores& scores) {
+  const std::int64_t left = window_size(call, "left_window_size");
+  const std::int64_t stated_right = window_size(call, "right_window_size");
+  const std::int64_t right = call.flag("is_causal", false) ? 0 : stated_right;
+  if (left < 0 && right < 0) {
+    return;
+  }
+  const std::int64_t queries = scores.value.shape[2];
+  const std::int64_t keys = scores.value.shape[3];
   scores.mask.resize(scores.value.size());
-  for (std::size_t j = 0; j < scores.mask.size(); ++j) {
-    if (j % keys > j / keys % queries) {
-      scores.mask[j].offset = -kInfinity;
+  for (std::int64_t j = 0; j < std::ssize(scores.mask); ++j) {
+    const std::int64_t ahead = j % keys - j / keys % queries;
+    if ((right >= 0 && ahead > right) || (left >= 0 && -ahead > left)) {
+      scores.mask[static_cast<std::size_t>(j)].offset = -kInfinity;
+    }
+  }
+}
+
+/// The specification gives zeros for a row with every key blocked. ONNX Runtime blocks by adding
+/// the lowest float32, so there a blocked key gets weight unless another one stands far above that.
+void check_each_row_has_a_key(const Scores& scores) {
+  const auto keys = static_cast<std::size_t>(scores.value.shape[3]);
+  for (std::size_t start = 0; start < scores.mask.size(); start += keys) {
+    const auto [least, greatest] = std::ranges::minmax(std::span(scores.mask).subspan(start, keys),
+                                                       {}, &graph::MaskEntry::offset);
+    if (least.offset == -kInfinity && greatest.offset < -0x1p126) {
+      refuse("its mask hides every key from a query, and runtimes disagree on the result");
     }
   }
 }
@@ -112,9 +143,8 @@ Value lower_attention(Call& call) {
   if (call.has_input(3)) {
     apply_attention_mask(call, scores);
   }
-  if (call.flag("is_causal", false)) {
-    block_later_keys(scores);
-  }
+  block_distant_keys(call, scores);
+  check_each_row_has_a_key(scores);
   Value y = matmul(builder, softmax(builder, scores, {3}, {}), value);
   if (call.input(0).rank() == 3) {
     y = reshape(transpose(builder, y, {0, 2, 1, 3}),

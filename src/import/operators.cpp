@@ -126,12 +126,20 @@ constexpr auto kOperators = std::to_array<Operator>({
 });
 static_assert(std::ranges::is_sorted(kOperators, {}, &Operator::name));
 
+const Operator* find_row(std::string_view domain, std::string_view name) {
+  const auto* row = std::ranges::lower_bound(kOperators, name, {}, &Operator::name);
+  return row != kOperators.end() && row->name == name && row->domain == domain ? row : nullptr;
+}
+
 }  // namespace
 
+bool is_supported(std::string_view domain, std::string_view name) {
+  return find_row(domain, name) != nullptr;
+}
+
 const Operator& find_operator(const OnnxNode& node) {
-  const auto* row =
-      std::ranges::lower_bound(kOperators, std::string_view(node.op_type), {}, &Operator::name);
-  if (row == kOperators.end() || row->name != node.op_type || row->domain != node.domain) {
+  const Operator* row = find_row(node.domain, node.op_type);
+  if (row == nullptr) {
     refuse("the operator{}{} is not supported", node.domain.empty() ? "" : " of domain ",
            node.domain);
   }

@@ -17,6 +17,7 @@ struct Operator {
 
 /// The node's row of the table. Refuses a node that has none.
 const Operator& find_operator(const OnnxNode& node);
+bool is_supported(std::string_view domain, std::string_view name);
 
 // op_arithmetic.cpp
 Value lower_arithmetic(Call& call);

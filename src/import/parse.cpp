@@ -4,6 +4,7 @@
 
 #include "import/capacity.h"
 #include "import/onnx_model.h"
+#include "import/operators.h"
 #include "import/tensor_data.h"
 #include "onnxverify_schema.pb.h"
 
@@ -23,11 +24,27 @@ std::string domain_name(const std::string& domain) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
-Opsets read_opsets(const Repeated<schema::OperatorSetIdProto>& imports, Opsets opsets) {
+/// The imports, over those that are `inherited`.
+Opsets read_opsets(const Repeated<schema::OperatorSetIdProto>& imports, const Opsets& inherited) {
+  Opsets last;
+  Opsets highest;
   for (const auto& entry : imports) {
-    opsets[domain_name(entry.domain())] = entry.version();
+    const std::string domain = domain_name(entry.domain());
+    last[domain] = entry.version();
+    highest[domain] = std::max(highest[domain], entry.version());
   }
-  return opsets;
+  if (const auto own = last.find(""); own != last.end()) {
+    // The specification binds to the highest, and ONNX Runtime to the last.
+    if (own->second < highest[""]) {
+      refuse("it imports both opset {} and opset {}; keep one", highest[""], own->second);
+    }
+    if (own->second < kOldestOpset || own->second > kNewestOpset) {
+      refuse("opset {} is not supported; export the model with an opset from {} to {}", own->second,
+             kOldestOpset, kNewestOpset);
+    }
+  }
+  last.insert(inherited.begin(), inherited.end());
+  return last;
 }
 
 /// A tensor that keeps its numbers in the field for their type.
@@ -162,6 +179,10 @@ OnnxFunctions read_functions(schema::ModelProto& model, const Opsets& opsets,
         read_attributes(*proto.mutable_attribute_proto(), external),
         read_nodes(*proto.mutable_node(), read_opsets(proto.opset_import(), opsets), external)};
     const std::vector<std::string> key{domain_name(proto.domain()), proto.name(), proto.overload()};
+    if (is_supported(key[0], key[1])) {
+      refuse("function `{}` has the name of an operator, and runtimes disagree on which is meant",
+             proto.name());
+    }
     if (!functions.emplace(key, std::move(function)).second) {
       refuse("function `{}` is defined twice", proto.name());
     }
@@ -254,11 +275,6 @@ OnnxModel parse_model(std::string bytes, const std::optional<std::filesystem::pa
   std::string().swap(bytes);
 
   const Opsets opsets = read_opsets(proto.opset_import(), {});
-  if (const auto own = opsets.find("");
-      own != opsets.end() && (own->second < kOldestOpset || own->second > kNewestOpset)) {
-    refuse("opset {} is not supported; export the model with an opset from {} to {}", own->second,
-           kOldestOpset, kNewestOpset);
-  }
   OnnxModel model;
   ExternalData external(folder);
   schema::GraphProto& graph = *proto.mutable_graph();

@@ -10,8 +10,14 @@ namespace {
 
 void pad_to_same(Window& window, bool extra_after) {
   const std::int64_t output = (window.input + window.stride - 1) / window.stride;
-  const std::int64_t total =
-      std::max<std::int64_t>((output - 1) * window.stride + window.span() - window.input, 0);
+  const std::int64_t needed = (output - 1) * window.stride + window.span() - window.input;
+  // ONNX Runtime lets the pad before be negative, where others stop at 0.
+  if ((extra_after ? needed : needed + 1) / 2 < 0) {
+    refuse(
+        "auto_pad with strides this far past the kernel is not supported: runtimes disagree on the "
+        "pads");
+  }
+  const std::int64_t total = std::max<std::int64_t>(needed, 0);
   window.before = extra_after ? total / 2 : total - total / 2;
   window.after = total - window.before;
 }

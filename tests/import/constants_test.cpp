@@ -140,6 +140,20 @@ TEST_CASE("what ONNX Runtime's integer kernels change is covered or refused") {
   CHECK(mentions(refusal(x, 0.3F), "merges"));
 }
 
+TEST_CASE("quantized weights on a float input are refused where ONNX Runtime would round it") {
+  ModelBuilder m;
+  const auto x = m.input({1, 2});
+  const auto weights = dequantize(m, m.integers({2, 2}, {1, 2, 3, 4}, kInt8), 0.25);
+  const auto is_refused = [&](const std::string& y) { return mentions(m.refusal(y), "8 bits"); };
+  CHECK(is_refused(m.node("MatMul", {x, weights})));
+  CHECK(is_refused(m.node("Gemm", {x, weights})));
+  CHECK(is_refused(m.node("MatMul", {x, m.node("Transpose", {weights})})));
+  CHECK(is_refused(m.node("MatMul", {m.node("Relu", {quantize_pair(m, x, 0.5)}), weights})));
+  CHECK(m.run(m.node("Gemm", {x, weights}, {{"transB", 1}}), {4, 4}) == Floats{3, 7});
+  const auto moved = m.node("Reshape", {quantize_pair(m, x, 0.5), m.list({2})});
+  CHECK(m.run(m.node("MatMul", {moved, weights}), {4, 4}) == Floats{4, 6});
+}
+
 TEST_CASE("raw data is read in each width and sign") {
   ModelBuilder m(21);
   m.input({1});

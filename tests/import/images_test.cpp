@@ -157,6 +157,38 @@ TEST_CASE("forms that ONNX Runtime computes differently from the specification a
       "negative step"));
 }
 
+TEST_CASE("Conv takes SAME with a wide stride only where no runtime crops the input") {
+  ModelBuilder m;
+  const auto conv = [&, x = m.input({1, 1, 12})](const std::string& mode, int stride) {
+    return m.node("Conv", {x, m.floats({1, 1, 1}, {1})},
+                  {{"auto_pad", mode}, {"strides", Integers{stride}}});
+  };
+  CHECK(m.run(conv("SAME_UPPER", 2), counting(12)) == Floats{1, 3, 5, 7, 9, 11});
+  CHECK(mentions(m.refusal(conv("SAME_UPPER", 3)), "runtimes disagree"));
+  CHECK(m.run(conv("SAME_LOWER", 3), counting(12)) == Floats{1, 4, 7, 10});
+  CHECK(mentions(m.refusal(conv("SAME_LOWER", 4)), "runtimes disagree"));
+}
+
+TEST_CASE("ConvTranspose before opset 11 takes only an even implied padding") {
+  ModelBuilder m(10);
+  const Names inputs{m.input({1, 1, 3}), m.floats({1, 1, 2}, {1, 10})};
+  const auto sized = [&](int size) {
+    return m.node("ConvTranspose", inputs, {{"output_shape", Integers{size}}});
+  };
+  CHECK(m.run(sized(2), counting(3)) == Floats{12, 23});
+  CHECK(mentions(m.refusal(sized(3)), "needs opset 11"));
+}
+
+TEST_CASE("a ceil_mode window that holds only the zeros of a Pad is refused") {
+  ModelBuilder m;
+  const auto pool = [&, x = m.node("Relu", {m.input({1, 1, 5})})](int before) {
+    return m.node("MaxPool", {m.node("Pad", {x, m.list({0, 0, before, 0, 0, 1})})},
+                  {{"kernel_shape", Integers{2}}, {"strides", Integers{2}}, {"ceil_mode", 1}});
+  };
+  CHECK(m.run(pool(0), counting(5)) == Floats{2, 4, 5});
+  CHECK(mentions(m.refusal(pool(1)), "drops the window"));
+}
+
 TEST_CASE("Resize picks or interpolates, with weights wide enough for float32 coordinates") {
   ModelBuilder m;
   const Names inputs{m.input({1, 2}), "", m.floats({2}, {1, 2})};

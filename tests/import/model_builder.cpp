@@ -141,12 +141,21 @@ void ModelBuilder::add(const NodeText& node) {
   parts_ += model.SerializeAsString();
 }
 
+void ModelBuilder::import_opset(int version) {
+  schema::ModelProto model;
+  model.add_opset_import()->set_version(version);
+  parts_ += model.SerializeAsString();
+}
+
 void ModelBuilder::function(const std::string& name, const std::vector<NodeText>& body,
-                            const Attributes& defaults) {
+                            const Attributes& defaults, int opset) {
   schema::ModelProto model;
   schema::FunctionProto& function = *model.add_functions();
-  function.set_domain("local");
-  function.set_name(name);
+  function.set_domain(name.starts_with(':') ? "" : "local");
+  function.set_name(name.substr(name.starts_with(':') ? 1 : 0));
+  if (opset != 0) {
+    function.add_opset_import()->set_version(opset);
+  }
   function.add_input("in");
   function.add_output("out");
   for (const NodeText& node : body) {

@@ -69,9 +69,12 @@ class ModelBuilder {
   Names outputs_of(const std::string& op, const Names& inputs, int count,
                    const Attributes& attributes = {});
   void add(const NodeText& node);
-  /// A function "local:name" from "in" to "out".
+  /// Imports one more version of the standard opset, ahead of the model's own.
+  void import_opset(int version);
+  /// A function "local:name" from "in" to "out". ":name" is in the standard domain. With an `opset`
+  /// it imports its own.
   void function(const std::string& name, const std::vector<NodeText>& body,
-                const Attributes& defaults = {});
+                const Attributes& defaults = {}, int opset = 0);
 
   [[nodiscard]] std::string bytes(const Names& outputs) const;
   [[nodiscard]] import::Model model(const Names& outputs) const;

@@ -128,6 +128,20 @@ TEST_CASE("local functions are inlined with their attributes and defaults") {
   CHECK(mentions(m.refusal(m.node("local:Loop", {x})), "recursive"));
 }
 
+TEST_CASE("a model that leaves open which operator a node means is refused") {
+  const auto refusal = [](auto prepare) {
+    ModelBuilder m(12);
+    prepare(m);
+    return m.refusal(m.node("Softmax", {m.input({1, 2, 2})}));
+  };
+  const std::vector<NodeText> body{{"Relu", {"in"}, {"out"}}};
+  CHECK(refusal([](ModelBuilder& m) { m.import_opset(12); }).empty());
+  CHECK(refusal([](ModelBuilder& m) { m.import_opset(9); }).empty());
+  CHECK(mentions(refusal([](ModelBuilder& m) { m.import_opset(13); }), "both opset 13 and"));
+  CHECK(mentions(refusal([&](ModelBuilder& m) { m.function(":Softmax", body); }), "the name of"));
+  CHECK(mentions(refusal([&](ModelBuilder& m) { m.function("F", body, {}, 99); }), "opset 99"));
+}
+
 TEST_CASE("functions that multiply without end are refused") {
   ModelBuilder m;
   m.function("F0", {{"Relu", {"in"}, {"out"}}});

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <limits>
 
 #include "import/model_builder.h"
 
@@ -66,6 +67,34 @@ TEST_CASE("Clip takes attributes before opset 11 and optional inputs after") {
   CHECK(m.run(m.node("Clip", {x, "", m.scalar(1)}), {-5, 5}) == Floats{-5, 1});
   CHECK(m.run(m.node("Clip", {x, m.scalar(2), m.scalar(1)}), {-5, 5}) == Floats{1, 1});
   CHECK(mentions(m.refusal(m.node("Clip", {x}, {{"max", 1.0F}})), "attribute `max`"));
+}
+
+TEST_CASE("Clip brings an infinite constant to the last float32, also by default") {
+  ModelBuilder m;
+  m.input({1});
+  constexpr float kLargest = std::numeric_limits<float>::max();
+  const auto mask = m.floats({3}, {-INFINITY, 0, INFINITY});
+  CHECK(m.run(m.node("Clip", {mask, m.scalar(-kLargest)}), {0}) == Floats{-kLargest, 0, kLargest});
+}
+
+TEST_CASE("Where makes no variable of an integer that a Cast could wrap") {
+  ModelBuilder m;
+  const auto chosen = [&, positive =
+                              m.node("Greater", {m.input({1}), m.scalar(0)})](const Integers& one) {
+    return m.node("Cast", {m.node("Where", {positive, m.list(one), m.list({0})})},
+                  {{"to", kInt32}});
+  };
+  CHECK(m.run(chosen({7}), {1}) == Floats{7});
+  CHECK(mentions(m.refusal(chosen({std::int64_t{1} << 32})), "too large"));
+}
+
+TEST_CASE("Pad wraps around at most once") {
+  ModelBuilder m(19);
+  const auto wrap = [&, x = m.input({2})](int before) {
+    return m.node("Pad", {x, m.list({before, 0})}, {{"mode", "wrap"}});
+  };
+  CHECK(m.run(wrap(2), {1, 2}) == Floats{1, 2, 1, 2});
+  CHECK(mentions(m.refusal(wrap(3)), "cannot pad 2 elements by 3"));
 }
 
 TEST_CASE("comparisons keep their strictness") {

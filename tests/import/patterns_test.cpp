@@ -172,6 +172,29 @@ TEST_CASE("masks before a Softmax go into it") {
   }
 }
 
+TEST_CASE("Attention keeps to its sliding window, and needs a key for every query") {
+  ModelBuilder m(25);
+  const auto x = m.input({1, 1, 4, 1});
+  const auto attend = [&](const std::string& mask, const Attributes& attributes) {
+    return m.node("Attention", {m.node("Sub", {x, x}), x, x, mask}, attributes);
+  };
+  const auto window = [&](int left, int right, int causal) {
+    return m.run(
+        attend("",
+               {{"left_window_size", left}, {"right_window_size", right}, {"is_causal", causal}}),
+        {0, 6, 12, 18});
+  };
+  CHECK(window(-1, -1, 0) == Floats{9, 9, 9, 9});
+  CHECK(window(1, 1, 0) == Floats{3, 6, 12, 15});
+  CHECK(window(1, 1, 1) == Floats{0, 3, 9, 15});
+  CHECK(window(0, -1, 0) == Floats{9, 12, 15, 18});
+
+  const auto lowest_first = m.floats({4}, {-3.4e38F, 0, 0, 0});
+  CHECK(m.refusal(attend(lowest_first, {})).empty());
+  CHECK(mentions(m.refusal(attend(lowest_first, {{"is_causal", 1}})), "hides every key"));
+  CHECK(mentions(m.refusal(attend(m.integers({4}, {0, 0, 0, 0}, kBool), {})), "hides every key"));
+}
+
 TEST_CASE("Attention multiplies its masked Softmax straight into the values") {
   ModelBuilder m(23);
   const auto x = m.input({1, 1, 3, 1});

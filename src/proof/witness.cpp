@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "proof/crown.h"
+#include "spec/exact.h"
 
 namespace onnxverify::proof {
 namespace {
@@ -28,6 +29,36 @@ class UpperSum {
   double sum_ = 0;
 };
 
+/// Whether a sum that is at most `greatest` meets the row.
+bool is_within_limit(const spec::Row& row, double greatest) {
+  const bool limit_is_above = row.limit.lower < row.limit.upper;
+  return row.strict && !limit_is_above ? greatest < row.limit.lower : greatest <= row.limit.lower;
+}
+
+bool has_output(const spec::Row& row) {
+  return std::ranges::any_of(
+      row.terms, [](const spec::Term& term) { return term.side == spec::Term::Side::Output; });
+}
+
+/// The real numbers that a counterexample's input stands for. Where the box holds no float32, the
+/// point of the region is not the float32 that it rounds to.
+core::Interval<double> real_input(const spec::Case& which, std::uint32_t i, float value) {
+  const bool inside = which.lower[i].upper <= value && value <= which.upper[i].lower;
+  return inside ? core::Interval<double>::point(value)
+                : core::Interval<double>{which.lower[i].lower, which.upper[i].upper};
+}
+
+/// For a row with inputs alone: whether the point of the region meets it too.
+bool holds_in_region(const spec::Row& row, const spec::Case& which, std::span<const float> input) {
+  UpperSum sum;
+  for (const spec::Term& term : row.terms) {
+    const core::Interval<double> range = real_input(which, term.element, input[term.element]);
+    const double value = term.coefficient.upper > 0 ? range.upper : range.lower;
+    sum.add_product(value > 0 ? term.coefficient.upper : term.coefficient.lower, value);
+  }
+  return is_within_limit(row, sum.value());
+}
+
 bool holds(const spec::Row& row, const Counterexample& point) {
   UpperSum sum;
   for (const spec::Term& term : row.terms) {
@@ -38,9 +69,7 @@ bool holds(const spec::Row& row, const Counterexample& point) {
     }
     sum.add_product(value > 0 ? term.coefficient.upper : term.coefficient.lower, value);
   }
-  const bool limit_is_above = row.limit.lower < row.limit.upper;
-  return row.strict && !limit_is_above ? sum.value() < row.limit.lower
-                                       : sum.value() <= row.limit.lower;
+  return is_within_limit(row, sum.value());
 }
 
 /// Whether one of the clauses holds for everything that the semantics allow at the point.
@@ -49,21 +78,17 @@ bool holds_surely(const Context& context, const spec::Query& query, const spec::
                   std::span<const spec::Clause* const> clauses, const Counterexample& point) {
   Crown<T> crown(context, 1);
   for (std::uint32_t i = 0; i < point.input.size(); ++i) {
-    // Where the box holds no float32, the real point that stands behind it is not this one.
-    const bool inside =
-        which.lower[i].upper <= point.input[i] && point.input[i] <= which.upper[i].lower;
-    crown.box().set(i, inside || context.semantics() == core::Semantics::Float32
-                           ? core::Interval<T>::point(point.input[i])
-                           : core::Interval<T>{plan::round_down<T>(which.lower[i].lower),
-                                               plan::round_up<T>(which.upper[i].upper)});
+    const core::Interval<double> real = real_input(which, i, point.input[i]);
+    const bool is_point = real.lower == point.input[i] && real.upper == point.input[i];
+    crown.box().set(
+        i, is_point || context.semantics() == core::Semantics::Float32
+               ? core::Interval<T>::point(point.input[i])
+               : core::Interval<T>{plan::round_down<T>(real.lower), plan::round_up<T>(real.upper)});
   }
   const auto is_sure = [&](const spec::Clause* clause) {
     std::vector<plan::ClaimRow<T>> negations;
     for (const std::uint32_t id : *clause) {
-      const auto& terms = query.rows[id].terms;
-      if (std::ranges::any_of(terms, [](const spec::Term& term) {
-            return term.side == spec::Term::Side::Output;
-          })) {
+      if (has_output(query.rows[id])) {
         negations.push_back(
             plan::lower_negation<T>(context.plan(), query.rows[id], context.semantics()));
       }
@@ -82,10 +107,9 @@ InwardBox::InwardBox(const spec::Case& which) {
   for (std::size_t i = 0; i < which.lower.size(); ++i) {
     const auto low = plan::round_up<float>(which.lower[i].upper);
     const auto high = plan::round_down<float>(which.upper[i].lower);
-    const double middle = which.lower[i].upper / 2 + which.upper[i].lower / 2;
-    const float nearest = low - middle < middle - high ? low : high;
-    lower.push_back(low <= high ? low : nearest);
-    upper.push_back(low <= high ? high : nearest);
+    const float first = low <= high ? low : spec::nearest_float(which.lower[i]);
+    lower.push_back(first);
+    upper.push_back(low <= high ? high : first);
   }
 }
 
@@ -94,7 +118,7 @@ std::optional<Counterexample> confirm(const Context& context, const spec::Query&
   constexpr std::size_t kMostTried = 8;
   const InwardBox box(which);
   for (std::size_t i = 0; i < input.size(); ++i) {
-    if (!(box.lower[i] <= input[i] && input[i] <= box.upper[i])) {
+    if (!(box.lower[i] <= input[i] && input[i] <= box.upper[i] && std::isfinite(input[i]))) {
       return std::nullopt;
     }
   }
@@ -104,7 +128,8 @@ std::optional<Counterexample> confirm(const Context& context, const spec::Query&
   std::vector<const spec::Clause*> met;
   for (const spec::Clause& clause : which.clauses) {
     if (met.size() < kMostTried && std::ranges::all_of(clause, [&](std::uint32_t id) {
-          return holds(query.rows[id], point);
+          const spec::Row& row = query.rows[id];
+          return holds(row, point) && (has_output(row) || holds_in_region(row, which, input));
         })) {
       met.push_back(&clause);
     }

@@ -11,7 +11,8 @@
 
 namespace onnxverify::proof {
 
-/// The float32 points of a case's box or, along an axis that has none, the nearest float32.
+/// The float32 points of a case's box or, along an axis that has none, what its lower end
+/// rounds to.
 struct InwardBox {
   std::vector<float> lower;
   std::vector<float> upper;
@@ -20,7 +21,8 @@ struct InwardBox {
 };
 
 /// The counterexample at `input`, a point of the inward box, if the evaluator's outputs there meet
-/// a clause. Under Semantics::Real the exact outputs must meet it too.
+/// a clause, and the point of the region behind it meets that clause's rows of inputs. Under
+/// Semantics::Real the exact outputs must meet it too.
 std::optional<Counterexample> confirm(const Context& context, const spec::Query& query,
                                       const spec::Case& which, std::span<const float> input);
 

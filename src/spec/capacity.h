@@ -25,6 +25,8 @@ inline constexpr std::size_t kMaxDisjuncts = 1'000'000;
 inline constexpr std::size_t kMaxLiterals = std::size_t{1} << 25U;
 /// Distinct boxes times inputs.
 inline constexpr std::size_t kMaxBoxElements = std::size_t{1} << 24U;
+/// Steps of exact arithmetic to decide whether any input meets the linear constraints.
+inline constexpr std::ptrdiff_t kMaxSimplexWork = std::ptrdiff_t{1} << 22U;
 inline constexpr std::size_t kMaxNetworks = 64;
 /// Of a CSV file.
 inline constexpr std::size_t kMaxRows = std::size_t{1} << 24U;

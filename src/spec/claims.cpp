@@ -13,7 +13,7 @@ Claims read_claims(const Region& region, Ports outputs) {
   failures.reserve(region.claims.size());
   for (const std::string_view text : region.claims) {
     failures.push_back(read_negated_claim(*region.source, text, {region.inputs, outputs},
-                                          claims.formula, claims.stable));
+                                          claims.formula, claims.stable, claims.contests));
   }
   claims.unsafe = claims.formula.join(Formula::Kind::Any, failures);
   return claims;

@@ -19,6 +19,8 @@ struct Claims {
   /// Where some claim fails.
   Formula::Id unsafe = 0;
   std::vector<StableClaim> stable;
+  /// Each distinct `argmax` or `argmin`, in the order of first mention.
+  std::vector<Contest> contests = {};
 };
 
 Claims read_claims(const Region& region, Ports outputs);

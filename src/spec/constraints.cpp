@@ -1,6 +1,7 @@
 // Emptiness is Farkas' lemma: no point of a box meets rows a.x <= b if some sum of them with
 // non-negative multipliers fails all over the box. The rows' violations at the point that minimises
-// their squares are such multipliers. A rough search proposes them, and exact arithmetic decides.
+// their squares are such multipliers. A rough search proposes them, and exact arithmetic checks.
+// What that leaves open goes to an exact simplex, which starts from the search's point.
 #include "spec/constraints.h"
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <utility>
 
 #include "spec/exact.h"
+#include "support/deadline.h"
 
 namespace onnxverify::spec {
 namespace {
@@ -19,7 +21,7 @@ namespace {
 /// Chains of constraints longer than this pass no bound along.
 constexpr int kPropagationRounds = 16;
 constexpr int kSearchSteps = 2048;
-/// Terms visited in the search for one box.
+/// Terms visited in the searches for one region.
 constexpr std::size_t kSearchWork = std::size_t{1} << 24U;
 
 Clause constraints_of(const Clause& clause, const std::vector<Row>& rows) {
@@ -95,13 +97,19 @@ void fill_missing_ends(Case& box, const std::vector<Row>& rows) {
   }
 }
 
-/// Looks for a proof that no point of a bounded box meets some constraints.
-class EmptinessSearch {
+/// Looks for a point of a bounded box that meets some constraints, or a proof that none does.
+class RoughSearch {
  public:
-  EmptinessSearch(const Case& box, const std::vector<Row>& rows)
-      : box_(box), rows_(rows), point_(box.lower.size()), pull_(point_.size()), uses_(pull_) {}
+  RoughSearch(const Case& box, const std::vector<Row>& rows, std::size_t& work)
+      : box_(box),
+        rows_(rows),
+        point_(box.lower.size()),
+        pull_(point_.size()),
+        uses_(pull_),
+        work_(work) {}
 
-  bool proves_empty(const Clause& constraints) {
+  /// Empty is proved. Feasible is only what `point` seems to be, in double.
+  Feasibility run(const Clause& constraints) {
     std::size_t terms = 0;
     for_each_term(constraints, [&](const Term& term) {
       point_[term.element] =
@@ -110,22 +118,21 @@ class EmptinessSearch {
       ++terms;
     });
     for_each_term(constraints, [&](const Term& term) { ++uses_[term.element]; });
-    // Equal multipliers settle the plain case of two rows that face away from each other.
-    std::vector<double> multipliers(constraints.size(), 1);
-    if (work_ < kSearchWork && sum_fails_everywhere(constraints, multipliers)) {
-      return true;
-    }
-    for (unsigned step = 1; step <= kSearchSteps && work_ < kSearchWork; ++step, work_ += terms) {
-      if (!measure_violations(constraints, multipliers)) {
-        return false;
+    std::vector<double> multipliers(constraints.size());
+    for (unsigned step = 1; measure_violations(constraints, multipliers); ++step, work_ += terms) {
+      Deadline::check();
+      if (step > kSearchSteps || work_ >= kSearchWork) {
+        return Feasibility::Undecided;
       }
       if (std::has_single_bit(step) && sum_fails_everywhere(constraints, multipliers)) {
-        return true;
+        return Feasibility::Empty;
       }
       move_point(constraints, multipliers);
     }
-    return false;
+    return Feasibility::Feasible;
   }
+
+  [[nodiscard]] const std::vector<double>& point() const { return point_; }
 
  private:
   template <class Visit>
@@ -135,19 +142,25 @@ class EmptinessSearch {
     }
   }
 
-  /// Sets each row's violation over its squared length. False if the point meets them all.
+  /// Sets each row's violation over its squared length. False if the point meets them all. It aims
+  /// a little inside each row, which it then crosses instead of only coming ever closer.
   bool measure_violations(const Clause& constraints, std::vector<double>& multipliers) const {
+    constexpr double kInside = 0x1p-14;
     bool violated = false;
     for (std::size_t i = 0; i < constraints.size(); ++i) {
       const Row& row = rows_[constraints[i]];
       double excess = -row.limit.upper;
       double length = 0;
+      double range = 0;
       for (const Term& term : row.terms) {
+        const double width = box_.upper[term.element].upper - box_.lower[term.element].lower;
         excess += term.coefficient.lower * point_[term.element];
         length += term.coefficient.lower * term.coefficient.lower;
+        range += std::abs(term.coefficient.lower) * width;
       }
-      multipliers[i] = excess > 0 && std::isfinite(excess / length) ? excess / length : 0;
-      violated |= multipliers[i] > 0;
+      const double multiplier = (excess + kInside * range) / length;
+      multipliers[i] = multiplier > 0 && std::isfinite(multiplier) ? multiplier : 0;
+      violated |= row.strict ? excess >= 0 : excess > 0;
     }
     return violated;
   }
@@ -196,15 +209,49 @@ class EmptinessSearch {
   std::vector<double> point_;
   std::vector<double> pull_;
   std::vector<double> uses_;
-  std::size_t work_ = 0;
+  std::size_t& work_;
 };
+
+/// An end that the constraints themselves have supplied says nothing new, and does no harm.
+ExactEnd exact_end(const Case& box, const WrittenEnds& written, std::uint32_t i, bool is_upper) {
+  return written(i, is_upper)
+      .value_or(ExactEnd{Exact(is_upper ? box.upper[i].upper : box.lower[i].lower)});
+}
+
+Simplex make_simplex(const Formula& formula, const Clause& constraints, const Case& box,
+                     const WrittenEnds& written, const std::vector<double>& guess) {
+  Simplex simplex;
+  std::map<std::uint32_t, Simplex::Variable> variables;
+  for (const std::uint32_t row : constraints) {
+    for (const Term& term : formula.rows()[row].terms) {
+      const std::uint32_t i = term.element;
+      if (const auto [known, is_new] = variables.try_emplace(i); is_new) {
+        known->second = simplex.add_variable(exact_end(box, written, i, false),
+                                             exact_end(box, written, i, true),
+                                             Exact(std::isfinite(guess[i]) ? guess[i] : 0));
+      }
+    }
+  }
+  for (const std::uint32_t row : constraints) {
+    Deadline::check();
+    Simplex::Sum sum;
+    for (const LinearForm::Summand& summand : formula.constraint(row).summands) {
+      sum.emplace(variables.at(summand.element), summand.coefficient);
+    }
+    simplex.add_constraint(std::move(sum),
+                           {-formula.constraint(row).constant, formula.rows()[row].strict});
+  }
+  return simplex;
+}
 
 }  // namespace
 
-void apply_constraints(Case& each, const std::vector<Row>& rows) {
+void ConstraintCheck::apply(Case& each, const WrittenEnds& written) {
+  const std::vector<Row>& rows = formula_.rows();
   if (std::ranges::all_of(each.clauses, [&](const Clause& clause) {
         return constraints_of(clause, rows).empty();
       })) {
+    found_a_point_ = true;
     return;
   }
   if (!is_bounded(each)) {
@@ -212,17 +259,31 @@ void apply_constraints(Case& each, const std::vector<Row>& rows) {
   }
   if (!std::ranges::equal(each.upper, each.lower, std::not_fn(below))) {
     each.clauses.clear();
-  } else if (is_bounded(each)) {
-    EmptinessSearch search(each, rows);
-    std::map<Clause, bool> is_empty;
-    std::erase_if(each.clauses, [&](const Clause& clause) {
-      const auto [known, is_new] = is_empty.try_emplace(constraints_of(clause, rows));
-      if (is_new) {
-        known->second = search.proves_empty(known->first);
-      }
-      return known->second;
-    });
   }
+  if (!is_bounded(each)) {
+    return;
+  }
+  RoughSearch search(each, rows, search_work_);
+  const auto decide = [&](const Clause& constraints) {
+    const Feasibility rough = search.run(constraints);
+    // A clause that is kept in vain costs only time, once the region is known to have a point.
+    if (rough == Feasibility::Empty ||
+        (found_a_point_ && (rough == Feasibility::Feasible || exact_work_left_ < 0))) {
+      return rough;
+    }
+    const Feasibility exact =
+        make_simplex(formula_, constraints, each, written, search.point()).solve(exact_work_left_);
+    found_a_point_ |= exact == Feasibility::Feasible;
+    return exact;
+  };
+  std::map<Clause, bool> is_empty;
+  std::erase_if(each.clauses, [&](const Clause& clause) {
+    const auto [known, is_new] = is_empty.try_emplace(constraints_of(clause, rows));
+    if (is_new) {
+      known->second = decide(known->first) == Feasibility::Empty;
+    }
+    return known->second;
+  });
 }
 
 }  // namespace onnxverify::spec

@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
-#include <numeric>
+#include <optional>
 #include <utility>
 
 #include "spec/capacity.h"
 #include "spec/constraints.h"
+#include "support/deadline.h"
 
 namespace onnxverify::spec {
 namespace {
@@ -66,6 +67,7 @@ std::vector<Disjunct> product(std::vector<Disjunct> firsts, const std::vector<Di
   std::vector<Disjunct> result;
   result.reserve(firsts.size() * seconds.size());
   for (Disjunct& first : firsts) {
+    Deadline::check();
     for (const Disjunct& second : seconds) {
       Disjunct& both = result.emplace_back();
       if (&second == &seconds.back()) {
@@ -131,25 +133,28 @@ End end_of(const InputBound& bound) {
   return {bound.enclosure, &bound};
 }
 
-/// Whether an upper end shuts out everything that a lower end lets in.
-bool leaves_nothing(const End& lower, const End& upper) {
-  if (lower.bound != nullptr && upper.bound != nullptr && lower.at.upper >= upper.at.lower) {
-    const int order = (lower.bound->value - upper.bound->value).sign();
-    return order > 0 || (order == 0 && (lower.bound->strict || upper.bound->strict));
-  }
-  return below(upper.at, lower.at);
+std::size_t slot_of(std::uint32_t element, bool is_upper) {
+  return 2 * std::size_t{element} + (is_upper ? 1 : 0);
 }
 
-bool tightens(const InputBound& bound, const End& end) {
-  return bound.is_upper ? below(bound.enclosure, end.at) : below(end.at, bound.enclosure);
+std::size_t slot_of(const InputBound* bound) {
+  return slot_of(bound->element, bound->is_upper);
+}
+
+bool is_same_bound(const InputBound* a, const InputBound* b) {
+  return slot_of(a) == slot_of(b) && a->strict == b->strict && a->value == b->value;
 }
 
 /// Sorts disjuncts into cases. Each costs its own length, and a new box the number of inputs.
 class CaseBuilder {
  public:
-  CaseBuilder(const Formula& formula, const Box& box, const Source& source,
-              const InputNamer& name_of)
-      : formula_(formula), source_(source), name_of_(name_of), ends_(2 * box.lower.size()) {
+  CaseBuilder(const Formula& formula, const Box& box, const ExactEnds& exact_ends,
+              const Source& source, const InputNamer& name_of)
+      : formula_(formula),
+        exact_ends_(exact_ends),
+        source_(source),
+        name_of_(name_of),
+        ends_(2 * box.lower.size()) {
     for (std::size_t i = 0; i < box.lower.size(); ++i) {
       ends_[2 * i].at = box.lower[i];
       ends_[2 * i + 1].at = box.upper[i];
@@ -166,6 +171,7 @@ class CaseBuilder {
   }
 
   void add(const Disjunct& atoms) {
+    Deadline::check();
     Clause clause = shared_rows_;
     if (apply(atoms, clause)) {
       tidy(clause);
@@ -177,8 +183,11 @@ class CaseBuilder {
   }
 
   std::vector<Case> finish() && {
-    for (Case& each : cases_) {
-      apply_constraints(each, formula_.rows());
+    ConstraintCheck constraints(formula_);
+    for (std::size_t i = 0; i < cases_.size(); ++i) {
+      constraints.apply(cases_[i], [&](std::uint32_t element, bool is_upper) {
+        return written_end(keys_[i], slot_of(element, is_upper));
+      });
     }
     std::erase_if(cases_, [](const Case& each) { return each.clauses.empty(); });
     if (cases_.empty()) {
@@ -187,12 +196,41 @@ class CaseBuilder {
     for (const Case& each : cases_) {
       check_bounded(each);
     }
+    if (!constraints.found_a_point()) {
+      source_.fail(nullptr, fmt::format("whether any input meets the linear constraints is not "
+                                        "decided within the limit of {} steps of exact arithmetic",
+                                        kMaxSimplexWork));
+    }
     return std::move(cases_);
   }
 
  private:
-  /// A box by how it differs from the shared one: the place in ends_, then the two doubles.
-  using Key = std::vector<double>;
+  /// A box by the bounds in which it differs from the shared one, in the order of ends_.
+  using Key = std::vector<const InputBound*>;
+
+  [[nodiscard]] ExactEnd exact_end(std::size_t slot) const {
+    const InputBound* bound = ends_[slot].bound;
+    return bound != nullptr
+               ? ExactEnd{bound->value, bound->strict}
+               : ExactEnd{exact_ends_(static_cast<std::uint32_t>(slot / 2), slot % 2 != 0)};
+  }
+
+  [[nodiscard]] std::optional<ExactEnd> written_end(const Key& key, std::size_t slot) const {
+    const auto own = std::ranges::lower_bound(key, slot, {}, [](auto* b) { return slot_of(b); });
+    if (own != key.end() && slot_of(*own) == slot) {
+      return ExactEnd{(*own)->value, (*own)->strict};
+    }
+    return std::isfinite(ends_[slot].at.lower) ? std::optional(exact_end(slot)) : std::nullopt;
+  }
+
+  /// Whether the bound shuts out the end in `slot`: -1 if not, 1 if so, and 0 if it is that number.
+  [[nodiscard]] int shuts_out(const InputBound& bound, std::size_t slot) const {
+    const Enclosure& end = ends_[slot].at;
+    const bool apart = bound.enclosure.upper < end.lower || end.upper < bound.enclosure.lower;
+    const int above = apart ? (below(end, bound.enclosure) ? 1 : -1)
+                            : (bound.value - exact_end(slot).value).sign();
+    return bound.is_upper ? -above : above;
+  }
 
   /// Cuts the box by the bounds and adds the rows to `clause`. False if nothing is left of the box.
   bool apply(const Disjunct& atoms, Clause& clause) {
@@ -207,14 +245,14 @@ class CaseBuilder {
   }
 
   bool cut(const InputBound& bound) {
-    const std::size_t slot = 2 * std::size_t{bound.element} + (bound.is_upper ? 1 : 0);
-    const End& other = ends_[slot ^ 1U];
-    if (bound.is_upper ? leaves_nothing(other, end_of(bound))
-                       : leaves_nothing(end_of(bound), other)) {
+    const std::size_t slot = slot_of(&bound);
+    if (const int other = shuts_out(bound, slot ^ 1U);
+        other > 0 || (other == 0 && (bound.strict || exact_end(slot ^ 1U).strict))) {
       contradiction_ = &bound;
       return false;
     }
-    if (tightens(bound, ends_[slot])) {
+    if (const int own = shuts_out(bound, slot);
+        own > 0 || (own == 0 && bound.strict && !exact_end(slot).strict)) {
       replaced_.emplace_back(slot, std::exchange(ends_[slot], end_of(bound)));
     }
     return true;
@@ -226,20 +264,21 @@ class CaseBuilder {
       slots_.push_back(static_cast<std::uint32_t>(change.first));
     }
     tidy(slots_);
-    Key key;
-    key.reserve(3 * slots_.size());
-    for (const std::uint32_t slot : slots_) {
-      key.insert(key.end(),
-                 {static_cast<double>(slot), ends_[slot].at.lower, ends_[slot].at.upper});
-    }
+    Key key(slots_.size());
+    std::ranges::transform(slots_, key.begin(),
+                           [&](std::size_t slot) { return ends_[slot].bound; });
     return key;
   }
 
   Case& case_of_current_box() {
     Key key = current_key();
-    const std::uint32_t number = case_numbers_.find_or_add(
-        std::accumulate(key.begin(), key.end(), std::uint64_t{0}, mix_hash),
-        [&](std::uint32_t known) { return keys_[known] == key; });
+    std::uint64_t hash = 0;
+    for (const InputBound* bound : key) {
+      hash = mix_hash(mix_hash(hash, static_cast<double>(slot_of(bound))), bound->enclosure.lower);
+    }
+    const std::uint32_t number = case_numbers_.find_or_add(hash, [&](std::uint32_t known) {
+      return std::ranges::equal(keys_[known], key, is_same_bound);
+    });
     if (number < cases_.size()) {
       return cases_[number];
     }
@@ -281,6 +320,7 @@ class CaseBuilder {
   }
 
   const Formula& formula_;
+  const ExactEnds& exact_ends_;
   const Source& source_;
   const InputNamer& name_of_;
   /// The lower and the upper end of each input in turn.
@@ -298,11 +338,12 @@ class CaseBuilder {
 }  // namespace
 
 std::vector<Case> make_cases(const Formula& formula, Formula::Id condition, const Box& box,
-                             const Source& source, const InputNamer& name_of) {
+                             const ExactEnds& exact_ends, const Source& source,
+                             const InputNamer& name_of) {
   Disjunct shared;
   std::vector<Id> choices;
   split_conjuncts(formula, condition, shared, choices);
-  CaseBuilder builder(formula, box, source, name_of);
+  CaseBuilder builder(formula, box, exact_ends, source, name_of);
   Size size{1, static_cast<double>(builder.share(shared))};
   for (const Id choice : choices) {
     size = size * measure(formula, choice);

@@ -133,13 +133,11 @@ Exact::Exact(Wide mantissa, int twos, int fives) : mantissa_(mantissa), twos_(tw
   }
 }
 
-Exact::Exact(Fraction fraction) {
-  if (std::max(mpz_sizeinbase(fraction.value.get_num_mpz_t(), 2),
-               mpz_sizeinbase(fraction.value.get_den_mpz_t(), 2)) > kMaxNumberBits) {
+Exact::Exact(Fraction fraction) : fraction_(std::make_shared<const Fraction>(std::move(fraction))) {
+  if (bits() > kMaxNumberBits) {
     throw UnplacedError(
         fmt::format("arithmetic leads to a number past the limit of {} bits", kMaxNumberBits));
   }
-  fraction_ = std::make_shared<const Fraction>(std::move(fraction));
 }
 
 std::optional<Exact> Exact::parse(std::string_view text) {
@@ -225,6 +223,14 @@ int Exact::sign() const {
     return sgn(fraction_->value);
   }
   return static_cast<int>(mantissa_ > 0) - static_cast<int>(mantissa_ < 0);
+}
+
+std::size_t Exact::bits() const {
+  if (fraction_) {
+    return std::max(mpz_sizeinbase(fraction_->value.get_num_mpz_t(), 2),
+                    mpz_sizeinbase(fraction_->value.get_den_mpz_t(), 2));
+  }
+  return static_cast<std::size_t>(bit_width(magnitude(mantissa_)));
 }
 
 Exact Exact::operator-() const {

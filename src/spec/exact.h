@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -34,6 +35,8 @@ class Exact {
   [[nodiscard]] Enclosure enclose() const;
   [[nodiscard]] float nearest_float() const;
   [[nodiscard]] int sign() const;
+  /// Of the longer of its numerator and denominator, or of its mantissa.
+  [[nodiscard]] std::size_t bits() const;
 
   Exact operator-() const;
   friend Exact operator+(const Exact& a, const Exact& b);

@@ -102,10 +102,15 @@ Id rivals(Formula& formula, const Contest& contest, std::uint32_t winner, bool w
 /// Recursive descent over one line. Negation is pushed down to the comparisons as it reads.
 class Parser {
  public:
-  /// `stable` is null for an assumption.
+  /// `stable` and `contests` are null for an assumption.
   Parser(const Source& source, std::string_view text, const Names& names, Formula& formula,
-         std::vector<StableClaim>* stable)
-      : source_(source), names_(names), formula_(formula), stable_(stable), rest_(trim(text)) {}
+         std::vector<StableClaim>* stable = nullptr, std::vector<Contest>* contests = nullptr)
+      : source_(source),
+        names_(names),
+        formula_(formula),
+        stable_(stable),
+        contests_(contests),
+        rest_(trim(text)) {}
 
   Id read_line(bool negated) {
     try {
@@ -337,6 +342,9 @@ class Parser {
     }
     expect(")");
     const Contest contest{scores.side, scores.offset(), scores.size(), greatest};
+    if (std::ranges::count(*contests_, contest) == 0) {
+      contests_->push_back(contest);
+    }
     if (accept("stable")) {
       stable_->push_back({contest, formula_.placeholder(), !negated});
       return stable_->back().placeholder;
@@ -408,6 +416,7 @@ class Parser {
   const Names& names_;
   Formula& formula_;
   std::vector<StableClaim>* stable_;
+  std::vector<Contest>* contests_;
   std::string_view rest_;
   /// The token taken last.
   const char* last_ = nullptr;
@@ -426,18 +435,19 @@ Id wins(Formula& formula, const Contest& contest, std::uint32_t winner) {
 
 Id read_assumption(const Source& source, std::string_view text, const Names& names,
                    Formula& formula) {
-  return Parser(source, text, names, formula, nullptr).read_line(false);
+  return Parser(source, text, names, formula).read_line(false);
 }
 
 Id read_negated_claim(const Source& source, std::string_view text, const Names& names,
-                      Formula& formula, std::vector<StableClaim>& stable) {
-  return Parser(source, text, names, formula, &stable).read_line(true);
+                      Formula& formula, std::vector<StableClaim>& stable,
+                      std::vector<Contest>& contests) {
+  return Parser(source, text, names, formula, &stable, &contests).read_line(true);
 }
 
 std::optional<ElementRange> read_element_range(const Source& source, std::string_view text,
                                                const Names& names) {
   Formula unused;
-  return Parser(source, text, names, unused, nullptr).read_element_range();
+  return Parser(source, text, names, unused).read_element_range();
 }
 
 bool starts_expression(std::string_view text, const Names& names) {

@@ -18,6 +18,8 @@ struct Contest {
   std::uint32_t size = 0;
   /// argmax, as opposed to argmin.
   bool greatest = true;
+
+  bool operator==(const Contest&) const = default;
 };
 
 /// `argmax(y) stable`, waiting for the class of the centre.
@@ -46,9 +48,11 @@ struct Names {
 Formula::Id read_assumption(const Source& source, std::string_view text, const Names& names,
                             Formula& formula);
 
-/// Where `text`, a claim, fails. Adds to `stable` the claims that await the centre.
+/// Where `text`, a claim, fails. Adds to `stable` the claims that await the centre, and to
+/// `contests` those that it does not hold yet.
 Formula::Id read_negated_claim(const Source& source, std::string_view text, const Names& names,
-                               Formula& formula, std::vector<StableClaim>& stable);
+                               Formula& formula, std::vector<StableClaim>& stable,
+                               std::vector<Contest>& contests);
 
 /// `x[3] in [0.4, 0.6]`.
 struct ElementRange {

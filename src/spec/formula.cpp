@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "spec/capacity.h"
+#include "support/deadline.h"
 
 namespace onnxverify::spec {
 namespace {
@@ -16,7 +17,7 @@ bool same(const Enclosure& a, const Enclosure& b) {
   return a.lower == b.lower && a.upper == b.upper;
 }
 
-/// Rows are only ever used through their enclosures, so these are what must agree.
+/// Proofs use rows through their enclosures, so these are what must agree.
 bool same(const Row& a, const Row& b) {
   return a.strict == b.strict && same(a.limit, b.limit) &&
          std::ranges::equal(a.terms, b.terms, [](const Term& s, const Term& t) {
@@ -63,6 +64,7 @@ Relation opposite(Relation relation) {
 
 Formula::Id Formula::compare(LinearForm difference, Relation relation, Inputs inputs,
                              const char* place) {
+  Deadline::check();
   difference.simplify();
   const bool strict =
       relation == Relation::Less || relation == Relation::Greater || relation == Relation::NotEqual;
@@ -127,14 +129,19 @@ Formula::Id Formula::add_row(const LinearForm& form, bool strict) {
   for (const LinearForm::Summand& summand : form.summands) {
     row.terms.push_back({summand.side, summand.element, summand.coefficient.enclose()});
   }
-  const std::uint32_t number = row_numbers_.find_or_add(
-      hash_of(row), [&](std::uint32_t known) { return same(rows_[known], row); });
+  const bool is_constraint = row.terms.back().side == Term::Side::Input;  // Outputs sort last.
+  const std::uint32_t number = row_numbers_.find_or_add(hash_of(row), [&](std::uint32_t known) {
+    return same(rows_[known], row) && (!is_constraint || constraint(known) == form);
+  });
   if (number < rows_.size()) {
     return add(Kind::Row, number);
   }
   total_terms_ += row.terms.size();
   if (total_terms_ > kMaxTotalTerms) {
     throw UnplacedError(fmt::format("the property is past the limit of {} terms", kMaxTotalTerms));
+  }
+  if (is_constraint) {
+    constraints_.emplace_hint(constraints_.end(), number, form);
   }
   rows_.push_back(std::move(row));
   return add(Kind::Row, rows_.size() - 1);

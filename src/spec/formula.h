@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -59,6 +60,10 @@ class Formula {
   [[nodiscard]] const InputBound& bound(Id id) const { return bounds_[nodes_[id].index]; }
   /// Each distinct row once.
   [[nodiscard]] const std::vector<Row>& rows() const { return rows_; }
+  /// For a row with inputs alone: what it keeps at or below zero, exactly.
+  [[nodiscard]] const LinearForm& constraint(std::uint32_t row) const {
+    return constraints_.at(row);
+  }
   [[nodiscard]] std::vector<Row> take_rows() && { return std::move(rows_); }
 
  private:
@@ -78,6 +83,7 @@ class Formula {
   std::vector<Id> parts_;
   std::deque<InputBound> bounds_;
   std::vector<Row> rows_;
+  std::map<std::uint32_t, LinearForm> constraints_;
   HashIndex row_numbers_;
   std::size_t total_terms_ = 0;
 };

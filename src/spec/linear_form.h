@@ -15,10 +15,14 @@ struct LinearForm {
     Term::Side side;
     std::uint32_t element;
     Exact coefficient;
+
+    bool operator==(const Summand&) const = default;
   };
 
   std::vector<Summand> summands;
   Exact constant;
+
+  bool operator==(const LinearForm&) const = default;
 
   static LinearForm number(Exact value);
   static LinearForm variable(Term::Side side, std::uint32_t element);

@@ -17,6 +17,7 @@ spec_dep = declare_dependency(
     'region.cpp',
     'region_reader.cpp',
     'region_values.cpp',
+    'simplex.cpp',
     'source.cpp',
     'table.cpp',
     'vnnlib.cpp',

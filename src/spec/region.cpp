@@ -55,6 +55,41 @@ void surround_center(const Region& region, const graph::Port& port, std::uint32_
   }
 }
 
+/// An end of a Box, if it is finite.
+std::optional<Exact> written_end(const Box& box, const Region::WrittenBox& written, std::uint32_t i,
+                                 bool is_upper) {
+  if (box.lower.empty()) {
+    return std::nullopt;
+  }
+  const Enclosure& end = (is_upper ? box.upper : box.lower)[i];
+  if (!std::isfinite(end.lower)) {
+    return std::nullopt;
+  }
+  return end.lower == end.upper ? Exact(end.lower) : (is_upper ? written.upper : written.lower)[i];
+}
+
+/// The number that a finite end of the finished box encloses.
+Exact exact_end(const Region& region, std::uint32_t i, bool is_upper) {
+  std::optional<Exact> end = written_end(region.corners, region.written_corners, i, is_upper);
+  if (!end && is_given(region.center, i)) {
+    const Exact radius = region.radius.empty() ? Exact() : region.radius[i].value_or(Exact());
+    end = region.center[i].value_or(Exact()) + (is_upper ? radius : -radius);
+  }
+  const std::optional<Exact> limit = written_end(region.clip, region.written_clip, i, is_upper);
+  if (end && limit) {
+    return is_upper ? std::min(*end, *limit) : std::max(*end, *limit);
+  }
+  return end.value_or(limit.value_or(Exact()));
+}
+
+/// Enclosures cannot order two numbers that lie between the same pair of doubles.
+void check_close_ends(const Region& region, std::uint32_t i, const Box& box) {
+  if (box.upper[i].lower < box.lower[i].upper &&
+      exact_end(region, i, true) < exact_end(region, i, false)) {
+    fail_at(region, i, "has an empty range: its lower bound is just above its upper bound");
+  }
+}
+
 void clip_element(const Region& region, std::uint32_t i, Box& box) {
   if (below(box.upper[i], box.lower[i])) {
     fail_at(
@@ -134,10 +169,13 @@ std::vector<Case> Region::cases() const {
         source->fail(places[i], error.what());
       }
       clip_element(*this, i, box);
+      check_close_ends(*this, i, box);
     }
   }
-  return make_cases(formula, assumptions, box, *source,
-                    [&](std::uint32_t element) { return element_name(inputs, element); });
+  return make_cases(
+      formula, assumptions, box,
+      [&](std::uint32_t element, bool is_upper) { return exact_end(*this, element, is_upper); },
+      *source, [&](std::uint32_t element) { return element_name(inputs, element); });
 }
 
 std::vector<float> Region::central_point(const Case& box) const {

@@ -31,6 +31,11 @@ struct Region {
     const char* place = nullptr;
   };
 
+  struct WrittenBox {
+    std::vector<Exact> lower;
+    std::vector<Exact> upper;
+  };
+
   std::shared_ptr<const Source> source;
   std::vector<graph::Port> inputs;
 
@@ -40,6 +45,9 @@ struct Region {
   /// From `lower`, `upper` and `in`. A finite end here replaces the one from centre and radius.
   Box corners;
   Box clip;
+  /// The numbers behind those of their ends that are not doubles.
+  WrittenBox written_corners;
+  WrittenBox written_clip;
   /// From `normalize`: 0 and 1 for an input without it.
   std::vector<Exact> mean;
   std::vector<Exact> deviation;

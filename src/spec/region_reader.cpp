@@ -176,16 +176,18 @@ class Reader {
     }
   }
 
-  void read_corner(std::string_view keyword, std::string_view text, std::vector<Enclosure>& ends) {
+  void read_corner(std::string_view keyword, std::string_view text, std::vector<Enclosure>& ends,
+                   std::vector<Exact>& written) {
     begin_box_statement(keyword);
-    std::ranges::transform(read_one_row(text), in_scope(ends).begin(), &Exact::enclose);
+    std::ranges::move(read_one_row(text), in_scope(written).begin());
+    std::ranges::transform(in_scope(written), in_scope(ends).begin(), &Exact::enclose);
   }
 
   void read_lower(std::string_view text) {
-    read_corner("lower", text, sized(region_.corners).lower);
+    read_corner("lower", text, sized(region_.corners).lower, region_.written_corners.lower);
   }
   void read_upper(std::string_view text) {
-    read_corner("upper", text, sized(region_.corners).upper);
+    read_corner("upper", text, sized(region_.corners).upper, region_.written_corners.upper);
   }
 
   void read_clip(std::string_view text) {
@@ -201,6 +203,8 @@ class Reader {
     }
     std::ranges::fill(in_scope(sized(region_.clip).lower), low.enclose());
     std::ranges::fill(in_scope(region_.clip.upper), high.enclose());
+    std::ranges::fill(in_scope(region_.written_clip.lower), low);
+    std::ranges::fill(in_scope(region_.written_clip.upper), high);
   }
 
   void read_normalize(std::string_view text) {
@@ -267,24 +271,26 @@ class Reader {
       source_.fail(line_.data(), "this element's range is given twice");
     }
     ranged_[range->element] = true;
-    ranges_.push_back(
-        {range->element, range->lower.enclose(), range->upper.enclose(), line_.data()});
+    ranges_.push_back({*range, line_.data()});
   }
 
   /// An element's own range replaces the general one, wherever it is written.
   void finish() {
-    for (const Range& range : ranges_) {
-      sized(region_.corners).lower[range.element] = range.lower;
-      region_.corners.upper[range.element] = range.upper;
-      region_.places[range.element] = range.place;
+    for (const auto& [range, place] : ranges_) {
+      line_ = {place, 0};
+      sized(region_.corners).lower[range.element] = range.lower.enclose();
+      region_.corners.upper[range.element] = range.upper.enclose();
+      region_.written_corners.lower.resize(size_);
+      region_.written_corners.upper.resize(size_);
+      region_.written_corners.lower[range.element] = range.lower;
+      region_.written_corners.upper[range.element] = range.upper;
+      region_.places[range.element] = place;
     }
     region_.assumptions = region_.formula.join(Formula::Kind::All, constraints_);
   }
 
   struct Range {
-    std::uint32_t element;
-    Enclosure lower;
-    Enclosure upper;
+    ElementRange range;
     const char* place;
   };
 

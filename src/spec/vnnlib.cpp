@@ -62,7 +62,8 @@ class Reader {
       const auto first = std::ranges::find(places_, place) - places_.begin();
       return variables_.input_name(places_.empty() ? place : static_cast<std::uint32_t>(first));
     };
-    file.query.cases = make_cases(formula_, condition_, Box::unbounded(inputs), source_, name_of);
+    file.query.cases =
+        make_cases(formula_, condition_, Box::unbounded(inputs), {}, source_, name_of);
     file.query.rows = std::move(formula_).take_rows();
     file.query.has_property = mentions_output_;
     file.input_places = std::move(places_);

@@ -97,6 +97,23 @@ TEST_CASE("a constraint between inputs is used by the proof and kept by the coun
   CHECK(static_cast<double>(input.at(0)) + input.at(1) <= 1);
 }
 
+TEST_CASE("a constraint must hold of the real point, where the region holds no float32") {
+  // The float32 nearest to 0.1 is above it by 1.5e-9, and would meet the constraint with x[1] = 0.
+  const Region region = Region::from_text(
+      "x[0] in [0.1, 0.1]\nx[1] in [0, 1]\nx[0] + 1e-9 * x[1] >= 0.1000000005\nprove y[1] > 0.25");
+  for (const Semantics semantics : {Semantics::Real, Semantics::Float32}) {
+    Options options;
+    options.semantics = semantics;
+    options.timeout_seconds = 0.2;
+    CHECK(verify(test_model("pair"), region, options).verdict != Verdict::Violated);
+  }
+}
+
+TEST_CASE("a point halfway between two floats is run as the even one") {
+  CHECK(witness(decide(example("pixel"), "(assert (= X_0 16777219))(assert (> Y_0 0))")) ==
+        Floats{16777220});
+}
+
 TEST_CASE("a counterexample is in the region's raw units") {
   const Region region =
       Region::from_text("lower 100\nupper 200\nnormalize mean 150 std 50\nprove y < 0.5");

@@ -2,6 +2,7 @@ test(
   'spec',
   executable(
     'spec_test',
+    'constraints_test.cpp',
     'exact_test.cpp',
     'files_test.cpp',
     'region_test.cpp',

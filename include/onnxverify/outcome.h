@@ -19,6 +19,8 @@ struct Counterexample {
   std::vector<float> output;
   /// False if it is known to violate the property only in the evaluator's own order.
   bool every_execution = false;
+  /// What each distinct `argmax` or `argmin` of a region's claims comes to. A tie gives the first.
+  std::vector<std::uint32_t> classes = {};
 };
 
 /// How wide the bounds are after one layer.

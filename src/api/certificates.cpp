@@ -102,9 +102,13 @@ void hash_in_background(const Model& model) {
 
 Certified certify(const Verifier& verifier, const Options& options) {
   const api::Problem& problem = verifier.problem();
-  const std::shared_ptr<const spec::Query> query = problem.query(options.arithmetic);
+  Options rest = options;
+  const std::shared_ptr<const spec::Query> query = problem.query_in_time(rest);
+  if (!query) {
+    return {problem.unanswered(options), std::nullopt};
+  }
   certificate::Recorder recorder;
-  Certified result = {problem.solve(*query, options, &recorder), std::nullopt};
+  Certified result = {problem.solve(*query, rest, &recorder), std::nullopt};
   if (result.outcome.verdict != Verdict::Verified && result.outcome.verdict != Verdict::Violated) {
     return result;
   }

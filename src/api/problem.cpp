@@ -11,6 +11,7 @@
 #include "api/loaded_region.h"
 #include "api/vnnlib_binding.h"
 #include "search/verify.h"
+#include "support/deadline.h"
 
 namespace onnxverify::api {
 namespace {
@@ -90,6 +91,29 @@ std::shared_ptr<const spec::Query> Problem::query(Arithmetic arithmetic) const {
   }
 }
 
+std::shared_ptr<const spec::Query> Problem::query_in_time(Options& options) const {
+  // Any ordinary query is made within this, and then gets its first bounds however late it is.
+  constexpr double kLeastSeconds = 0.02;
+  const Deadline deadline(std::max(options.timeout_seconds, kLeastSeconds), nullptr);
+  const double before = deadline.seconds_left();
+  try {
+    std::shared_ptr<const spec::Query> made = query(options.arithmetic);
+    options.timeout_seconds -= before - deadline.seconds_left();
+    return made;
+  } catch (const OutOfTime&) {
+    return nullptr;
+  }
+}
+
+Outcome Problem::unanswered(const Options& options) const {
+  Outcome outcome;
+  outcome.verdict = Verdict::Unknown;
+  outcome.reason = "out of time";
+  outcome.lower.assign(options.output_bounds ? graph().output_size() : 0, -HUGE_VAL);
+  outcome.upper.assign(outcome.lower.size(), HUGE_VAL);
+  return outcome;
+}
+
 std::vector<std::uint32_t> Problem::central_classes(Arithmetic arithmetic) const {
   if (claims_->stable.empty()) {
     return {};
@@ -125,6 +149,10 @@ Outcome Problem::solve(const spec::Query& query, const Options& options,
 }
 
 void Problem::declare_inputs(Counterexample& found) const {
+  found.classes.clear();
+  for (std::size_t i = 0; claims_ && i < claims_->contests.size(); ++i) {
+    found.classes.push_back(spec::winner_of(claims_->contests[i], found.output));
+  }
   if (vnnlib_ && !vnnlib_->input_places.empty()) {
     const std::vector<float> shared = std::exchange(found.input, {});
     for (const std::uint32_t place : vnnlib_->input_places) {

@@ -33,6 +33,11 @@ class Problem {
   /// For a region file this builds it, and runs the centre if a claim is `stable`.
   [[nodiscard]] std::shared_ptr<const spec::Query> query(Arithmetic arithmetic) const;
 
+  /// The same, with its time taken off the options. Null if that runs out.
+  [[nodiscard]] std::shared_ptr<const spec::Query> query_in_time(Options& options) const;
+  /// The outcome when there was no time for the query.
+  [[nodiscard]] Outcome unanswered(const Options& options) const;
+
   /// The text of the region or property.
   [[nodiscard]] const spec::Source& source() const { return *source_; }
   /// Null unless it came from VNN-LIB.
@@ -55,7 +60,8 @@ class Problem {
   /// where the Graph has one for several that are asserted equal.
   [[nodiscard]] Outcome solve(const spec::Query& query, const Options& options,
                               certificate::Recorder* recorder = nullptr) const;
-  /// Takes a counterexample from the Graph's inputs to those that the user declared.
+  /// Takes a counterexample from the Graph's inputs to those that the user declared, and names its
+  /// classes.
   void declare_inputs(Counterexample& found) const;
 
  private:

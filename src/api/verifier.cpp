@@ -43,7 +43,9 @@ Verifier::Verifier(const Networks& networks, const Region& region)
 }
 
 Outcome Verifier::verify(const Options& options) const {
-  return problem_->solve(*problem_->query(options.arithmetic), options);
+  Options rest = options;
+  const std::shared_ptr<const spec::Query> query = problem_->query_in_time(rest);
+  return query ? problem_->solve(*query, rest) : problem_->unanswered(options);
 }
 
 Outcome Verifier::bounds(const Options& options) const {

@@ -40,15 +40,16 @@ class ModelCache {
 
   /// `field` is the row's model field, and `path` one of the files that it names.
   Model open(const std::string& field, const std::string& path) {
-    const std::scoped_lock lock(mutex_);
-    if (models_.size() >= kModelsKept && !models_.contains(field)) {
-      return Model::from_file(path);
+    std::unique_lock lock(mutex_);
+    if (models_.contains(field) && models_[field].contains(path)) {
+      return models_[field].at(path);
     }
-    Networks& by_path = models_[field];
-    if (!by_path.contains(path)) {
-      by_path.emplace(path, Model::from_file(path));
-    }
-    return by_path.at(path);
+    lock.unlock();  // Reading may outlast the row.
+    Model model = Model::from_file(path);
+    lock.lock();
+    const bool is_kept =
+        rows_left_[field] > 0 && (models_.size() < kModelsKept || models_.contains(field));
+    return is_kept ? models_[field].try_emplace(path, model).first->second : model;
   }
 
   void finish_row(const std::string& field) {
@@ -90,28 +91,35 @@ class Batch {
     }
     work();
     std::ranges::for_each(workers, &std::future<void>::get);
-    if (printed_ < instances_.size()) {
+    const bool is_cut_short = printed_ < instances_.size();
+    if (is_cut_short) {
       print_warning(fmt::format("interrupted after {} of {} rows", printed_, instances_.size()));
-      return failed_ ? Exit::Error : Exit::Unknown;
     }
-    return failed_ ? Exit::Error : Exit::Verified;
+    const Exit unless_failed = is_cut_short ? Exit::Unknown : Exit::Verified;
+    const Exit status = failed_ ? Exit::Error : unless_failed;
+    if (runner_.is_busy()) {
+      exit_now(status);
+    }
+    return status;
   }
 
  private:
   void work() {
     for (std::size_t row = 0; !*options_.interrupt && (row = next_row_++) < instances_.size();) {
       const spec::Instance& instance = instances_[row];
-      Json answer = solve(instance);
-      models_.finish_row(instance.model);
+      Run run;  // Freed only once its answer is out.
+      Json answer = solve(instance, run);
       print_in_order(
           row, answer.text("model", instance.model).text("property", instance.property).dump());
+      models_.finish_row(instance.model);
     }
   }
 
-  Json solve(const spec::Instance& instance) {
+  Json solve(const spec::Instance& instance, Run& run) {
     const Stopwatch clock;
     try {
-      return run_json(run_job(job_for(instance), arguments_));
+      run = runner_.run(job_for(instance), arguments_);
+      return run_json(run);
     } catch (const std::exception& error) {
       failed_ = true;
       print_error(describe(error));
@@ -152,6 +160,8 @@ class Batch {
   std::mutex printing_;
   std::map<std::size_t, std::string> waiting_;
   std::size_t printed_ = 0;
+  /// Last, since the loads that it has left behind use the members above.
+  JobRunner runner_;
 };
 
 }  // namespace

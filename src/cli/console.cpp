@@ -17,8 +17,6 @@
 namespace onnxverify::cli {
 namespace {
 
-constexpr auto kPollInterval = std::chrono::milliseconds(10);
-
 // NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): the process has one terminal.
 std::atomic<bool> interrupted = false;
 std::atomic<bool> progress_shown = false;
@@ -26,6 +24,10 @@ std::atomic<bool> progress_shown = false;
 
 void write_standard_error(const std::string& text) {
   std::fputs(text.c_str(), stderr);
+}
+
+bool is_interrupted(const Options& options) {
+  return options.interrupt != nullptr && *options.interrupt;
 }
 
 void erase_progress() {
@@ -87,9 +89,24 @@ std::function<void(const Progress&)> progress_line() {
   };
 }
 
+void exit_now(Exit status) {
+  std::_Exit(static_cast<int>(status));
+}
+
+bool must_stop_loading(const Options& options, const Stopwatch& clock) {
+  return is_interrupted(options) || clock.seconds() >= options.timeout_seconds;
+}
+
+Outcome stopped_loading(const Options& options) {
+  Outcome outcome;
+  outcome.verdict = Verdict::Unknown;
+  outcome.reason =
+      is_interrupted(options) ? "interrupted while loading" : "out of time while loading";
+  return outcome;
+}
+
 LoadingGuard::LoadingGuard(const Options& options, std::function<Exit(const Outcome&)> report)
-    : report_(std::move(report)),
-      watcher_(&LoadingGuard::watch, this, options.timeout_seconds, options.interrupt) {}
+    : report_(std::move(report)), watcher_(&LoadingGuard::watch, this, options) {}
 
 LoadingGuard::~LoadingGuard() {
   {
@@ -100,22 +117,18 @@ LoadingGuard::~LoadingGuard() {
   watcher_.join();
 }
 
-void LoadingGuard::watch(double seconds, const std::atomic<bool>* interrupt) {
+void LoadingGuard::watch(const Options& options) {
   const Stopwatch clock;
   std::unique_lock lock(mutex_);
   while (!finished_.wait_for(lock, kPollInterval, [&] { return is_finished_; })) {
-    const bool is_interrupted = interrupt != nullptr && *interrupt;
-    if (!is_interrupted && clock.seconds() < seconds) {
+    if (!must_stop_loading(options, clock)) {
       continue;
     }
-    Outcome outcome;
-    outcome.verdict = Verdict::Unknown;
-    outcome.reason = is_interrupted ? "interrupted while loading" : "out of time while loading";
     try {
-      std::_Exit(static_cast<int>(report_(outcome)));
+      exit_now(report_(stopped_loading(options)));
     } catch (const std::exception& error) {
       print_error(describe(error));
-      std::_Exit(static_cast<int>(Exit::Error));
+      exit_now(Exit::Error);
     }
   }
 }

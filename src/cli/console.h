@@ -43,8 +43,18 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-/// Loading cannot be interrupted. If time runs out or Ctrl-C comes while one of these lives, it
-/// has `report` print an unknown outcome, and ends the process with the status that this returns.
+/// Ends the process without waiting for other threads or freeing anything.
+[[noreturn]] void exit_now(Exit status);
+
+/// How often the clock and Ctrl-C are looked at while a load is going.
+inline constexpr auto kPollInterval = std::chrono::milliseconds(10);
+bool must_stop_loading(const Options& options, const Stopwatch& clock);
+/// The unknown outcome of a load that had to stop.
+Outcome stopped_loading(const Options& options);
+
+/// A load may wait for a file for ever. If time runs out or Ctrl-C comes while one of these lives,
+/// it has `report` print an unknown outcome, and ends the process with the status that this
+/// returns.
 class LoadingGuard {
  public:
   LoadingGuard(const Options& options, std::function<Exit(const Outcome&)> report);
@@ -53,7 +63,7 @@ class LoadingGuard {
   ~LoadingGuard();
 
  private:
-  void watch(double seconds, const std::atomic<bool>* interrupt);
+  void watch(const Options& options);
 
   std::function<Exit(const Outcome&)> report_;
   std::mutex mutex_;

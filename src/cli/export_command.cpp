@@ -1,9 +1,10 @@
 // onnxverify export MODEL REGION --out DIR
+#include "cli/export_command.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "api/problem.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/json.h"
@@ -18,10 +19,7 @@ using exporter::kRungNames;
 
 exporter::Settings read_settings(const Arguments& arguments) {
   exporter::Settings settings;
-  if (const auto* name = std::ranges::find(kRungNames, arguments.text("--method"));
-      name != kRungNames.end()) {
-    settings.last_rung = static_cast<onnxverify_rung>(name - kRungNames.begin());
-  }
+  settings.last_rung = rung_named(arguments.text("--method"));
   const auto count = [](double value) {
     return static_cast<std::uint32_t>(std::min<double>(value, UINT32_MAX));
   };
@@ -76,18 +74,30 @@ std::string summary_text(const exporter::CompiledImage& image) {
 Exit run_export(const Arguments& arguments) {
   const Model model = Model::from_file(arguments.text("MODEL"));
   const api::Problem problem(model, Region::from_file(arguments.text("REGION")));
-  const exporter::Brief brief = brief_of(problem);
-  const exporter::CompiledImage image(problem.graph(), brief, read_settings(arguments));
-  exporter::write_folder(arguments.text("--out"), image, brief.sample,
-                         arguments.has("--all-primitives"), version());
+  const ExportSummary summary =
+      export_problem(problem, arguments.text("--out"), read_settings(arguments),
+                     arguments.has("--all-primitives"));
   print(arguments.has("--json")
-            ? summary_json(image) + "\n"
-            : fmt::format("Exported to {}\n{}", printable(arguments.text("--out")),
-                          summary_text(image)));
+            ? summary.json + "\n"
+            : fmt::format("Exported to {}\n{}", printable(arguments.text("--out")), summary.text));
   return Exit::Verified;
 }
 
 }  // namespace
+
+onnxverify_rung rung_named(std::string_view method) {
+  const auto* name = std::ranges::find(kRungNames, method);
+  return name != kRungNames.end() ? static_cast<onnxverify_rung>(name - kRungNames.begin())
+                                  : exporter::Settings().last_rung;
+}
+
+ExportSummary export_problem(const api::Problem& problem, const std::filesystem::path& folder,
+                             const exporter::Settings& settings, bool all_primitives) {
+  const exporter::Brief brief = brief_of(problem);
+  const exporter::CompiledImage image(problem.graph(), brief, settings);
+  exporter::write_folder(folder, image, brief.sample, all_primitives, version());
+  return {summary_json(image), summary_text(image)};
+}
 
 Command export_command() {
   using Kind = Parameter::Kind;

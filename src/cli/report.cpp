@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "api/problem.h"
 #include "cli/console.h"
 #include "cli/join.h"
 #include "cli/numbers.h"
@@ -27,13 +28,36 @@ std::string values_text(const std::vector<float>& values) {
                      rest_text(values.size()));
 }
 
-std::string counterexample_text(const Counterexample& found) {
-  return table_text(
-      {{"input", values_text(found.input)},
-       {"output", values_text(found.output)},
-       {"replays", found.every_execution
-                       ? "in every float32 execution"
-                       : "with `onnxverify eval`; another runtime may round its way out"}});
+/// The class that wins a contest, or those that tie for it.
+std::string winners_text(const spec::Contest& contest, const std::vector<float>& outputs) {
+  const std::span<const float> scores = std::span(outputs).subspan(contest.offset, contest.size);
+  const std::uint32_t first = spec::winner_of(contest, outputs);
+  std::vector<std::uint32_t> winners{first};
+  for (std::uint32_t i = first + 1; i < scores.size() && winners.size() < kMostShown; ++i) {
+    if (scores[i] == scores[first]) {
+      winners.push_back(i);
+    }
+  }
+  return fmt::format(fmt::runtime(winners.size() == 1 ? "class {} wins" : "classes {} tie"),
+                     join(winners, ", "));
+}
+
+std::string counterexample_text(const Counterexample& found, const Verifier& verifier) {
+  std::vector<std::vector<std::string>> rows = {{"input", values_text(found.input)},
+                                                {"output", values_text(found.output)}};
+  if (const spec::Claims* claims = verifier.problem().claims()) {
+    for (const spec::Contest& contest : claims->contests) {
+      const std::string start = element_label(verifier.outputs(), contest.offset);
+      rows.push_back({contest.greatest ? "argmax" : "argmin",
+                      winners_text(contest, found.output) +
+                          (contest.size < found.output.size() ? ", counted from " + start : "")});
+    }
+  }
+  rows.push_back(
+      {"replays", found.every_execution
+                      ? "in every float32 execution"
+                      : "with `onnxverify eval`; another runtime may round its way out"});
+  return table_text(rows);
 }
 
 std::string bounds_text(const Outcome& outcome, const std::vector<Tensor>& outputs) {
@@ -93,6 +117,9 @@ Json counterexample_json(const Counterexample& found) {
   json.floats("input", found.input)
       .floats("output", found.output)
       .flag("every_execution", found.every_execution);
+  if (!found.classes.empty()) {
+    json.integers("classes", {found.classes.begin(), found.classes.end()});
+  }
   return json;
 }
 
@@ -144,7 +171,7 @@ std::string run_text(const Run& run) {
     return text;
   }
   if (run.outcome.counterexample) {
-    text.append("\n").append(counterexample_text(*run.outcome.counterexample));
+    text.append("\n").append(counterexample_text(*run.outcome.counterexample, *run.verifier));
   }
   if (!run.outcome.lower.empty()) {
     text.append("\n").append(bounds_text(run.outcome, run.verifier->outputs()));

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "cli/console.h"
+#include "cli/report.h"
 #include "cli/settings.h"
+#include "support/deadline.h"
 
 namespace onnxverify::cli {
 namespace {
@@ -34,12 +36,39 @@ void solve(const Job& job, Run& run) {
   run.solve_seconds = clock.seconds();
 }
 
+bool is_ready(const std::future<Run>& loading, std::chrono::milliseconds wait = {}) {
+  return loading.wait_for(wait) == std::future_status::ready;
+}
+
 }  // namespace
 
-Run run_job(const Job& job, const Arguments& arguments) {
-  Run run = load(job, arguments);
-  solve(job, run);
-  return run;
+Run JobRunner::run(const Job& job, const Arguments& arguments) {
+  const Stopwatch clock;
+  std::future<Run> loading = std::async(std::launch::async, [job, &arguments] {
+    const Deadline deadline(job.options.timeout_seconds, job.options.interrupt);
+    try {
+      return load(job, arguments);
+    } catch (const OutOfTime&) {
+      return Run();
+    }
+  });
+  while (!is_ready(loading, kPollInterval) && !must_stop_loading(job.options, clock)) {
+  }
+  if (!is_ready(loading)) {
+    const std::scoped_lock lock(mutex_);
+    left_behind_.remove_if([](const std::future<Run>& each) { return is_ready(each); });
+    left_behind_.push_back(std::move(loading));
+  } else if (Run run = loading.get(); run.verifier) {
+    run.load_seconds = clock.seconds();
+    solve(job, run);
+    return run;
+  }
+  return {std::nullopt, job.options, stopped_loading(job.options), clock.seconds()};
+}
+
+bool JobRunner::is_busy() {
+  const std::scoped_lock lock(mutex_);
+  return !std::ranges::all_of(left_behind_, [](const auto& each) { return is_ready(each); });
 }
 
 Exit run_only_job(const Job& job, const Arguments& arguments,
@@ -51,7 +80,11 @@ Exit run_only_job(const Job& job, const Arguments& arguments,
   Run run = load(job, arguments);
   guard.reset();
   solve(job, run);
-  return report(run);
+  const Exit status = report(run);
+  if (timed_out(run.outcome)) {
+    exit_now(status);  // Freeing a large query would only add to the time.
+  }
+  return status;
 }
 
 }  // namespace onnxverify::cli

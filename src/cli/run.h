@@ -2,6 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <future>
+#include <list>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,8 +33,20 @@ struct Job {
   std::function<Outcome(const Verifier&, const Options&)> solve = &Verifier::verify;
 };
 
-/// Loads and solves, in the time that Job::options gives for both.
-Run run_job(const Job& job, const Arguments& arguments);
+/// Runs one job after another, or several at once. Each loads on a thread of its own, which is left
+/// behind when time runs out: it soon stops by itself, unless a file never ends.
+class JobRunner {
+ public:
+  /// Loads and solves, in the time that Job::options gives for both. What `job` and `arguments`
+  /// refer to must outlive the runner.
+  Run run(const Job& job, const Arguments& arguments);
+  /// Whether a load that was left behind is still going. The destructor would wait for it.
+  bool is_busy();
+
+ private:
+  std::mutex mutex_;
+  std::list<std::future<Run>> left_behind_;
+};
 
 /// The same for a process's only job: `report` is called on time even if loading never ends.
 Exit run_only_job(const Job& job, const Arguments& arguments,

@@ -7,35 +7,53 @@
 #include "api/problem.h"
 #include "cli/join.h"
 #include "cli/report.h"
+#include "import/serialize.h"
+#include "support/files.h"
 
 namespace onnxverify::cli {
 namespace {
 
+/// Calls `visit(variable, is_input)` for each tensor of a 2.0 query, in the order of declaration.
+template <class Visit>
+void for_each_tensor(const spec::Vnnlib& file, Visit visit) {
+  for (const spec::NetworkDeclaration& network : file.networks) {
+    for (const auto* variables : {&network.inputs, &network.hidden, &network.outputs}) {
+      for (const spec::Variable& variable : *variables) {
+        visit(variable, variables == &network.inputs);
+      }
+    }
+  }
+}
+
+std::span<const float> values_of(const graph::Port& port, bool is_input,
+                                 const Counterexample& found) {
+  return std::span(is_input ? found.input : found.output).subspan(port.offset, port.size);
+}
+
+/// A `real` tensor holds the float32 numbers that the model was run on.
+import::Type onnx_type(const spec::Variable& variable){
+    if (variable.port.type == graph::ElementType::Integer){
+        return spec::is_keyword(variable.type, "int32") ? import::Type::Int32 : import::Type::Int64;
+}  // namespace
+return variable.port.type == graph::ElementType::Float ? import::Type::Float : import::Type::Bool;
+}  // namespace onnxverify::cli
+
 // Values are printed as doubles, so that a reader who compares them as such gets the very float.
 
-void append_tensors(std::string& text, const std::vector<spec::Variable>& variables,
-                    const std::vector<float>& values) {
+std::string tensor_assignment(const spec::Vnnlib& file, const Counterexample& found) {
+  std::string text;
   auto out = std::back_inserter(text);
-  for (const spec::Variable& variable : variables) {
+  for_each_tensor(file, [&](const spec::Variable& variable, bool is_input) {
     const graph::Port& port = variable.port;
     fmt::format_to(out, "{} {} [{}]\n", port.name, variable.type, join(port.shape, ","));
-    for (const double value : std::span(values).subspan(port.offset, port.size)) {
+    for (const double value : values_of(port, is_input, found)) {
       if (port.type == graph::ElementType::Float) {
         fmt::format_to(out, "{}\n", value);
       } else {
         fmt::format_to(out, "{:.0f}\n", value);
       }
     }
-  }
-}
-
-std::string tensor_assignment(const spec::Vnnlib& file, const Counterexample& found) {
-  std::string text;
-  for (const spec::NetworkDeclaration& network : file.networks) {
-    append_tensors(text, network.inputs, found.input);
-    append_tensors(text, network.hidden, found.output);
-    append_tensors(text, network.outputs, found.output);
-  }
+  });
   return text;
 }
 
@@ -67,6 +85,33 @@ Outcome decide_query(const Verifier& verifier, const Options& options) {
   spec::Query query = problem.vnnlib()->query;
   query.has_property = true;
   return problem.solve(query, verdict_only);
+}
+
+void prepare_assignment_folder(const std::filesystem::path& folder, const Verifier& verifier) {
+  const api::Problem& problem = verifier.problem();
+  if (problem.vnnlib() == nullptr || problem.vnnlib()->networks.empty()) {
+    problem.source().fail(nullptr, "serialised assignments need the tensors of VNN-LIB 2.0");
+  }
+  for_each_tensor(*problem.vnnlib(), [&](const spec::Variable& variable, bool /*is_input*/) {
+    if (variable.port.name.find('/') != std::string::npos) {
+      problem.source().fail(nullptr, spec::quote(variable.port.name) + " cannot name a file");
+    }
+  });
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) {
+    throw Error(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
+  }
+}
+
+void write_assignment(const std::filesystem::path& folder, const Verifier& verifier,
+                      const Counterexample& found) {
+  for_each_tensor(*verifier.problem().vnnlib(), [&](const spec::Variable& variable, bool is_input) {
+    const graph::Port& port = variable.port;
+    write_file(folder / (port.name + ".pb"),
+               import::serialize_tensor(port.name, port.shape, onnx_type(variable),
+                                        values_of(port, is_input, found)));
+  });
 }
 
 std::string standard_answer(const Run& run, std::string_view timeout_word) {

@@ -30,11 +30,12 @@ std::vector<Capability> capabilities() {
       {"--vnnlib-versions", "The lowest and the highest", {"1.0", "2.0"}},
       {"--hidden-node-theories", "One a line", {"NH", "H"}},
       {"--multiple-input-output-theories", "One a line", {"SIO", "MIO"}},
+      {"--multiple-inputs-output-theories", "The standard's other spelling", {"SIO", "MIO"}},
       {"--multiple-network-theories", "One a line", {"SNET", "MENET", "MINET", "MNET"}},
       {"--multiple-node-comparison-theories", "One a line", {"SNC", "MNC"}},
       {"--arithmetic-complexity-theories", "One a line", {"BND", "OUTC", "LIN"}},
       {"--optimised-disjunctive-reasoning", "Whether disjuncts share their work", {"true"}},
-      {"--serialise-assignments", "Whether verify takes that option", {"false"}},
+      {"--serialise-assignments", "Whether verify takes that option", {"true"}},
   };
 }
 

@@ -24,11 +24,25 @@ Exit run_verify(const Arguments& arguments) {
   for (const std::string& network : arguments.list("--network")) {
     job.models.push_back(split_assignment(network));
   }
-  job.solve = decide_query;
+  const std::string option =
+      arguments.has("--assignments") ? "--assignments" : "--serialise-assignments";
+  job.solve = [&](const Verifier& verifier, const Options& options) {
+    if (arguments.has(option)) {
+      prepare_assignment_folder(arguments.text(option), verifier);
+    }
+    return decide_query(verifier, options);
+  };
   job.options.output_bounds = false;
   return run_only_job(job, arguments, [&](const Run& run) {
-    print(arguments.has("--json") ? run_json(run).dump() + "\n"
-                                  : standard_answer(run, "timed-out"));
+    const bool serialises = arguments.has(option) && run.verifier && run.outcome.counterexample;
+    if (serialises) {
+      write_assignment(arguments.text(option), *run.verifier, *run.outcome.counterexample);
+    }
+    if (arguments.has("--json")) {
+      print(run_json(run).dump() + "\n");
+    } else {
+      print(serialises ? "sat\n" : standard_answer(run, "timed-out"));
+    }
     if (run.outcome.verdict == Verdict::Unknown) {
       print_warning(run.outcome.reason);
     }
@@ -40,12 +54,18 @@ Exit run_verify(const Arguments& arguments) {
 }  // namespace
 
 Command verify_command() {
-  return {"verify", "Answer sat or unsat for a VNN-LIB query, over one network or several",
-          with_search_parameters({Parameter::positional("QUERY", "A VNN-LIB file"),
-                                  {"--network", "The model of a declared network; once for each",
-                                   Parameter::Kind::List, "NAME=MODEL"},
-                                  json_parameter()}),
-          run_verify};
+  return {
+      "verify", "Answer sat or unsat for a VNN-LIB query, over one network or several",
+      with_search_parameters(
+          {Parameter::positional("QUERY", "A VNN-LIB file"),
+           {"--network", "The model of a declared network; once for each", Parameter::Kind::List,
+            "NAME=MODEL"},
+           {"--serialise-assignments",
+            "After sat, write each tensor there as NAME.pb instead of printing it",
+            Parameter::Kind::Text, "DIR"},
+           {"--assignments", "The standard's other spelling of that", Parameter::Kind::Text, "DIR"},
+           json_parameter()}),
+      run_verify};
 }
 
 }  // namespace onnxverify::cli

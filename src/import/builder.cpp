@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "import/capacity.h"
+#include "support/deadline.h"
 
 namespace onnxverify::import {
 namespace {
@@ -45,6 +46,7 @@ Builder::Builder(std::size_t input_size) {
 }
 
 void Builder::charge(std::size_t words) {
+  Deadline::check();
   words_ += words;
   if (words_ > kMaxWorkWords) {
     throw LimitError(fmt::format(

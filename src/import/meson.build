@@ -29,6 +29,7 @@ import_sources = files(
   'parse.cpp',
   'reduce.cpp',
   'schedule.cpp',
+  'serialize.cpp',
   'sliding.cpp',
   'softmax.cpp',
   'tensor_data.cpp',
@@ -36,6 +37,6 @@ import_sources = files(
   'views.cpp',
 )
 import_dep = declare_dependency(
-  link_with: static_library('import', import_sources, dependencies: [graph_dep, schema_dep]),
+  link_with: static_library('import', import_sources, dependencies: [graph_dep, schema_dep, support_dep]),
   dependencies: graph_dep,
 )

@@ -6,6 +6,7 @@
 #include <pybind11/stl.h>
 
 #include "onnxverify/budget.h"
+#include "onnxverify/certificate.h"
 #include "onnxverify/masks.h"
 #include "onnxverify/onnxverify.h"
 #include "onnxverify/radius.h"
@@ -52,7 +53,8 @@ inline py::object convert(const std::optional<Counterexample>& found) {
   if (!found) {
     return py::none();
   }
-  return py::make_tuple(to_bytes(found->input), to_bytes(found->output), found->every_execution);
+  return py::make_tuple(to_bytes(found->input), to_bytes(found->output), found->every_execution,
+                        found->classes);
 }
 
 inline py::object convert(const LayerBudget& layer) {
@@ -93,6 +95,18 @@ inline py::object convert(const Outcome& outcome) {
                         to_bytes(outcome.lower), to_bytes(outcome.upper), outcome.margin,
                         convert(outcome.counterexample), convert(outcome.warnings),
                         outcome.subproblems);
+}
+
+inline py::object convert(const Certified& result) {
+  return py::make_tuple(convert(result.outcome), result.certificate
+                                                     ? py::bytes(result.certificate->bytes())
+                                                     : py::object(py::none()));
+}
+
+inline py::object convert(const CheckResult& result) {
+  return py::make_tuple(static_cast<int>(result.verdict), to_text(result.reason),
+                        convert(result.broken), convert(result.counterexample),
+                        convert(result.warnings));
 }
 
 inline py::object convert(const Budget& found) {

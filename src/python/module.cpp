@@ -2,6 +2,9 @@
 // pickle need.
 #include <optional>
 
+#include "cli/console.h"
+#include "cli/export_command.h"
+#include "cli/html/report_page.h"
 #include "python/convert.h"
 #include "python/interrupt.h"
 
@@ -80,6 +83,40 @@ py::object find_radius(const Model& model, const Region& region,
              [&](const Options& options) { return radius(model, region, labels, options); });
 }
 
+py::object check_certificate(const Model& model, const std::string& bytes, const Region& region,
+                             const Settings& settings, const Stop* stop) {
+  return run(settings, &region, stop, [&](const Options& options) {
+    return check(Certificate::from_bytes(bytes), Verifier(model, region), options);
+  });
+}
+
+py::object report(const Model& model, const Region& region, const std::string& path,
+                  const Settings& settings, const Stop* stop) {
+  return run(settings, &region, stop, [&](const Options& options) {
+    cli::check_report_path(path);
+    const cli::Stopwatch clock;
+    const Verifier verifier(model, region);
+    const cli::Job job{{{"", model.loaded().name()}}, verifier.problem().source().name(), options};
+    cli::Run done{verifier, options, {}, clock.seconds()};
+    done.outcome = verifier.verify(options);
+    done.solve_seconds = clock.seconds() - done.load_seconds;
+    cli::write_report(path, job, done);
+    return done.outcome;
+  });
+}
+
+std::string export_folder(const Model& model, const Region& region, const std::string& folder,
+                          const std::string& method, std::optional<std::uint32_t> ram_bytes,
+                          std::optional<std::uint32_t> split_depth, bool all_primitives) {
+  exporter::Settings settings;
+  settings.last_rung = cli::rung_named(method);
+  settings.split_depth = split_depth.value_or(settings.split_depth);
+  if (ram_bytes) {
+    settings.ram_bytes = *ram_bytes;
+  }
+  return cli::export_problem(api::Problem(model, region), folder, settings, all_primitives).json;
+}
+
 py::bytes evaluate(const Model& model, const py::buffer& buffer, int arithmetic) {
   const std::vector<float> input = from_buffer<float>(buffer);
   return to_bytes([&] {
@@ -144,6 +181,12 @@ void declare(py::module_& module) {
       .def("evaluate", &evaluate)
       .def("verify", &solve<&Verifier::verify>)
       .def("bounds", &solve<&Verifier::bounds>)
+      .def("certify", &solve<&certify>)
+      .def("check", &check_certificate)
+      .def("report", &report)
+      .def("export", &export_folder, WithoutGil())
+      .def(
+          "hash_files", [](const Model& model) { model.loaded().digest().get(); }, WithoutGil())
       .def("budget", &solve<&budget>)
       .def("masks", &find_masks)
       .def("radius", &find_radius);

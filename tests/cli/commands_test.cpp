@@ -116,6 +116,36 @@ TEST_CASE("the timeout and Ctrl-C end a load that never would") {
   CHECK(contains(done.out, "interrupted"));
 }
 
+TEST_CASE("batch leaves behind a load that never ends, of a model or of a property") {
+  const ScratchFolder folder;
+  REQUIRE(mkfifo((folder.path() / "silent.txt").c_str(), S_IRWXU) == 0);
+  folder.write("r.txt", "lower 0\nupper 1\nprove y < 2");
+  const std::string rows = fmt::format("{0},silent.txt,0.05\nsilent.txt,r.txt,0.05\n{0},r.txt,30\n",
+                                       example_path("pixel.onnx"));
+  const Finished done = run_cli({"batch", folder.write("list.csv", rows)});
+  CHECK(done.status == 0);
+  std::istringstream lines(done.out);
+  std::vector<std::string> reasons;
+  for (std::string line; std::getline(lines, line);) {
+    reasons.push_back(Json::parse(line).value("reason", "none"));
+  }
+  const std::string late = "out of time while loading";
+  CHECK(reasons == std::vector<std::string>{late, late, "none"});
+}
+
+TEST_CASE("a violated argmax names the class that wins, or those that tie") {
+  const ScratchFolder folder;
+  const auto words = [&](std::string_view point, std::string_view claim) {
+    return std::vector<std::string>{
+        test_model_path("pair.onnx"),
+        folder.write("r.txt", fmt::format("center {}\nradius 0\nprove {}", point, claim))};
+  };
+  CHECK(contains(run_cli(words("1 2", "argmax(y) == 0")).out, "class 1 wins"));
+  CHECK(contains(run_cli(words("2 2", "argmax(y) stable")).out, "classes 0, 1 tie"));
+  CHECK(ask(words("1 2", "argmax(y) == 0 or argmin(y) == 1")).at("counterexample").at("classes") ==
+        Json{1, 0});
+}
+
 TEST_CASE("eval prints a row of outputs for each row of inputs") {
   const ScratchFolder folder;
   CHECK(run_cli({"eval", test_model_path("pair.onnx"),
@@ -187,6 +217,27 @@ TEST_CASE("verify speaks the standard's format, and element types choose the sem
   CHECK(run_cli({"--version"}).out == fmt::format("{}\n", version()));
   CHECK(run_cli({"supports", "--onnx-element-types"}).out == "float32\nreal\n");
   CHECK(contains(run_cli({"supports", "--onnx-operators"}).out, "\nRelu\n"));
+}
+
+TEST_CASE("verify serialises an assignment as a TensorProto for each tensor") {
+  const ScratchFolder folder;
+  const std::filesystem::path out = folder.path() / "new/folder";
+  const auto answer = [&](const std::string& query) {
+    return run_cli({"verify", folder.write("q", query), "--network", example_path("pixel.onnx"),
+                    "--serialise-assignments", out.string()});
+  };
+  CHECK(answer(pixel_query("(> Y[0,0] 1)")).out == "unsat\n");
+  CHECK(std::filesystem::is_empty(out));
+  CHECK(answer(pixel_query("(< Y[0,0] 1)")).out == "sat\n");
+  // dims 1 and 1, data_type FLOAT, float_data 0.25, and then the name.
+  const std::string fields("\x08\x01\x08\x01\x10\x01\x22\x04\x00\x00\x80\x3e\x42\x01", 14);
+  CHECK(read_file(out / "X.pb", 100) == fields + "X");
+  CHECK(read_file(out / "Y.pb", 100) == fields + "Y");
+  CHECK(contains(answer("(declare-network n (declare-input X real [1]) (declare-output a/b real "
+                        "[1]))(assert (== X[0] 0))")
+                     .err,
+                 "cannot name a file"));
+  CHECK(run_cli({"supports", "--serialise-assignments"}).out == "true\n");
 }
 
 TEST_CASE("the competition's script always exits 0 and writes a result") {

@@ -185,5 +185,32 @@ class Interrupts(unittest.TestCase):
         self.assertTrue(Model(POSITIVE).verify(MODELS / "positive.txt").verified)
 
 
+class Files(unittest.TestCase):
+    def setUp(self):
+        self.model = Model(POSITIVE)
+        self.region = Region.around(READING, 0.1, "prove y[0] <= 2.3")
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+    def test_a_certificate_holds_for_its_own_region_alone_also_after_pickling(self):
+        result, certificate = copied(self.model).certify(self.region)
+        self.assertTrue(result.verified)
+        self.assertTrue(self.model.check(certificate, self.region).verified)
+        wider = self.model.check(certificate, Region.around(READING, 0.2, "prove y[0] <= 2.3"))
+        self.assertEqual(wider.verdict, "unknown")
+        self.assertTrue(wider.broken)
+        self.assertRaises(Error, self.model.check, b"nonsense", self.region)
+        self.assertIsNone(self.model.certify(Region.around(READING, 0.1))[1])
+
+    def test_a_report_is_written(self):
+        self.assertTrue(self.model.report(self.region, self.folder / "page.html").verified)
+        self.assertIn("VERIFIED", (self.folder / "page.html").read_text(encoding="utf-8"))
+
+    def test_an_export_takes_its_options(self):
+        small = self.model.export(self.region, self.folder / "small", method="ibp")
+        self.assertEqual(small.flash_bytes, (self.folder / "small/plan.bin").stat().st_size)
+        self.assertLess(small.ram_bytes, self.model.export(self.region, self.folder / "all")[1])
+        self.assertRaises(Error, self.model.export, self.region, self.folder / "none", ram=1)
+
+
 if __name__ == "__main__":
     unittest.main()

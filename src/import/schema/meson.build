@@ -1,4 +1,4 @@
-# The schema comes from the system's ONNX package; only parse.cpp includes what protoc makes of it.
+# The schema comes from the system's ONNX package; only parse.cpp and serialize.cpp include what protoc makes of it.
 onnx_proto = get_option('onnx_proto')
 if onnx_proto == ''
   foreach prefix : [get_option('prefix'), '/usr', '/usr/local', '/opt/homebrew']

@@ -11,7 +11,9 @@ from ._native import version as __version__
 from ._region import Region
 from ._results import (
     Budget,
+    Check,
     Counterexample,
+    Export,
     LayerBudget,
     Leak,
     Mask,
@@ -23,8 +25,10 @@ from ._results import (
 
 __all__ = [
     "Budget",
+    "Check",
     "Counterexample",
     "Error",
+    "Export",
     "LayerBudget",
     "Leak",
     "Mask",

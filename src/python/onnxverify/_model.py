@@ -1,6 +1,7 @@
 """Models, and the calls on them."""
 
 import functools
+import json
 import operator
 import os
 import pathlib
@@ -23,6 +24,7 @@ from ._results import Result, Tensor, floats, make_result
 METHODS = ("auto", "ibp", "crown", "alpha-crown")
 SEMANTICS = ("float32", "real")
 ARITHMETICS = ("native", "ieee")
+RUNGS = ("auto", "ibp", "rows", "crown", "split")
 
 LONGEST_TIMEOUT = 1e9
 MOST_THREADS = 1024
@@ -100,6 +102,46 @@ class Model:
             stop.set()
             pool.shutdown(cancel_futures=True)
 
+    def certify(
+        self, region: Region | Path, **options: Unpack[Options]
+    ) -> tuple[Result, bytes | None]:
+        """`verify`, and a certificate if there is a verdict and its proof is within 1 GiB."""
+        fields, certificate = self._native.certify(_region(region), _settings(**options), _stop())
+        return make_result(fields), certificate
+
+    def check(
+        self, certificate: bytes, region: Region | Path, **options: Unpack[Options]
+    ) -> results.Check:
+        """What the certificate shows of this model and region, with no search."""
+        fields = self._native.check(certificate, _region(region), _settings(**options), _stop())
+        return results.make_check(fields)
+
+    def report(self, region: Region | Path, path: Path, **options: Unpack[Options]) -> Result:
+        """`verify`, and an HTML page at `path`. Its further analyses may take the timeout again."""
+        settings = _settings(**options)
+        return make_result(
+            self._native.report(_region(region), os.fsencode(path), settings, _stop())
+        )
+
+    def export(
+        self,
+        region: Region | Path,
+        folder: Path,
+        *,
+        method: Literal["auto", "ibp", "rows", "crown", "split"] = "auto",
+        ram: int | None = None,
+        split_depth: int | None = None,
+        all_primitives: bool = False,
+    ) -> results.Export:
+        """Writes a folder that checks the region's claims around live readings, in firmware."""
+        _choose("method", method, RUNGS)
+        summary = json.loads(
+            self._native.export(
+                _region(region), os.fsencode(folder), method, ram, split_depth, all_primitives
+            )
+        )
+        return results.Export(*(summary[name] for name in results.Export._fields))
+
     def budget(self, region: Region | Path, **options: Unpack[Options]) -> results.Budget:
         """Bounds how far any float32 execution is from the real function over the region."""
         fields = self._native.budget(_region(region), _settings(**options), _stop())
@@ -144,7 +186,9 @@ def _from_files(files: dict[str, bytes]) -> Model:
             path = pathlib.Path(folder, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        return Model(pathlib.Path(folder, next(iter(files))))
+        model = Model(pathlib.Path(folder, next(iter(files))))
+        model._native.hash_files()  # For certificates, while they are there.
+        return model
 
 
 def _region(region: Region | Path) -> _native.Region:

@@ -47,6 +47,26 @@ class Model:
     def bounds(
         self, region: Region, settings: Settings, stop: Stop | None, /
     ) -> tuple[Any, ...]: ...
+    def certify(
+        self, region: Region, settings: Settings, stop: Stop | None, /
+    ) -> tuple[Any, ...]: ...
+    def check(
+        self, certificate: bytes, region: Region, settings: Settings, stop: Stop | None, /
+    ) -> tuple[Any, ...]: ...
+    def report(
+        self, region: Region, path: bytes, settings: Settings, stop: Stop | None, /
+    ) -> tuple[Any, ...]: ...
+    def export(
+        self,
+        region: Region,
+        folder: bytes,
+        method: str,
+        ram: int | None,
+        split_depth: int | None,
+        all_primitives: bool,
+        /,
+    ) -> str: ...
+    def hash_files(self) -> None: ...
     def budget(
         self, region: Region, settings: Settings, stop: Stop | None, /
     ) -> tuple[Any, ...]: ...

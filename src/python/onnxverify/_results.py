@@ -33,6 +33,8 @@ class Counterexample:
     output: Floats
     every_execution: bool
     """False if it is known to violate the property only in onnxverify's own order of evaluation."""
+    classes: list[int]
+    """What each distinct `argmax` or `argmin` of the claims comes to."""
 
 
 @dataclass(eq=False)
@@ -62,6 +64,26 @@ class Result(Judged):
     counterexample: Counterexample | None
     warnings: list[str]
     subproblems: int
+
+
+@dataclass(eq=False)
+class Check(Judged):
+    """The verdict is what a certificate shows, and `unknown` if it is refused or time runs out."""
+
+    broken: list[str]
+    """The links that differ, such as "model" or "region", or else "proof" if that fails."""
+    counterexample: Counterexample | None
+    warnings: list[str]
+
+
+class Export(NamedTuple):
+    """What a device needs besides the core's code and the stack."""
+
+    flash_bytes: int
+    ram_bytes: int
+    tile_rows: int
+    work: dict[str, float]
+    """The most work up to each rung, and in one "step"."""
 
 
 class LayerBudget(NamedTuple):
@@ -139,13 +161,18 @@ def floats(content: bytes) -> Floats:
 def make_counterexample(fields: Fields | None) -> Counterexample | None:
     if fields is None:
         return None
-    return Counterexample(floats(fields[0]), floats(fields[1]), fields[2])
+    return Counterexample(floats(fields[0]), floats(fields[1]), *fields[2:])
 
 
 def make_result(fields: Fields) -> Result:
     verdict, reason, method, lower, upper, margin, found, *rest = fields
     lower, upper, found = np.frombuffer(lower), np.frombuffer(upper), make_counterexample(found)
     return Result(VERDICTS[verdict], reason, method, lower, upper, margin, found, *rest)
+
+
+def make_check(fields: Fields) -> Check:
+    verdict, reason, broken, found, warnings = fields
+    return Check(VERDICTS[verdict], reason, broken, make_counterexample(found), warnings)
 
 
 def make_budget(fields: Fields) -> Budget:

@@ -2,7 +2,7 @@ python_package = [
   python.extension_module(
     '_native',
     python_sources,
-    dependencies: [api_dep, python_deps],
+    dependencies: [cli_dep, python_deps],
     install: true,
     install_tag: 'python-runtime',
     subdir: 'onnxverify',

@@ -151,6 +151,47 @@ TEST_CASE("a penalty on every key rounds the scores, and the budget covers that"
   CHECK(used_part(budget_of(network), {0.5, 0.5}, reference::run(network.graph, input)) <= 1);
 }
 
+TEST_CASE("a penalty that rounds moves its own weight and the others") {
+  for (const float rival : {0.0F, 8.0F}) {
+    const auto with_penalty = [&](double penalty) {
+      Network network({rival, 1e4});
+      graph::Softmax softmax;
+      softmax.width = 2;
+      softmax.logarithm = true;
+      softmax.mask = {{0}, {penalty}};
+      network.then(softmax);
+      return network;
+    };
+    // Two penalties, whose sum is -1e4 in float32.
+    const Network real = with_penalty(-1e4 - 0x1p-12);
+    CHECK(used_part(budget_of(real), reference::run(with_penalty(-1e4).graph, {rival, 1e4}),
+                    reference::run(real.graph, {rival, 1e4})) <= 1);
+  }
+}
+
+TEST_CASE("an error in one score moves the other weights at that score's largest weight") {
+  constexpr float kRadius = 0x1p-10F;
+  Network network({0, -5}, {0, -2});
+  const graph::NodeId noise = network.add(graph::Constant{{0, 0}, {0, kRadius}}, {}, 2);
+  network.add(graph::Add{}, {0, noise}, 2);
+  graph::Softmax softmax;
+  softmax.width = 2;
+  network.then(softmax);
+  Network plain({0, 0});
+  plain.then(softmax);
+  CHECK(used_part(budget_of(network), reference::run(plain.graph, {0, -2 + kRadius}),
+                  reference::run(plain.graph, {0, -2 - kRadius})) <= 1);
+}
+
+TEST_CASE("a layer with narrow bounds still passes on an error that its slope cancels later") {
+  Network network({-0.875});
+  const graph::NodeId relu = network.then(core::Activation{});
+  const graph::NodeId half = network.add(graph::Scale{{{0.5}}}, {0}, 1);
+  network.add(graph::Add{true}, {relu, half}, 1);
+  CHECK(used_part(budget_of(behind_noise(network, 1)), reference::run(network.graph, {-1.875}),
+                  reference::run(network.graph, {0.125})) <= 1);
+}
+
 TEST_CASE("errors that cancel in the Jacobian are not multiplied layer by layer") {
   // Forty turns by 45 degrees: absolute weights would multiply the first error by a million.
   constexpr float kHalfRoot = 0.70710678F;
@@ -212,6 +253,12 @@ TEST_CASE("the budget composes through a residual block and an MBConv block") {
     }
     CHECK(shares == doctest::Approx(1));
   }
+}
+
+TEST_CASE("the budget through six stacked normalizations is under 0.2% of the outputs") {
+  const Budget found = budget(
+      {testing::example("trained/resnet_in_gn"), testing::example_region("trained/resnet_in_gn")});
+  CHECK(std::ranges::max(found.error) < 2e-3 * found.largest_output);
 }
 
 TEST_CASE("without time the budget is looser, and says so") {

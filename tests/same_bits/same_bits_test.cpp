@@ -62,7 +62,8 @@ class Comparison {
       REQUIRE(at + bytes <= answers.size());
       std::memcpy(found.data(), &answers[at], bytes);
       at += bytes;
-      CHECK_MESSAGE(std::ranges::equal(found, values, same_bits), name);
+      const std::string& shown = name;  // Clang 14 cannot capture a structured binding.
+      CHECK_MESSAGE(std::ranges::equal(found, values, same_bits), shown);
     }
     CHECK(at == answers.size());
     return bounded_;

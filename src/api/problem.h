@@ -35,7 +35,7 @@ class Problem {
 
   /// The same, with its time taken off the options. Null if that runs out.
   [[nodiscard]] std::shared_ptr<const spec::Query> query_in_time(Options& options) const;
-  /// The outcome when there was no time for the query.
+  /// The outcome when time has run out before anything is known.
   [[nodiscard]] Outcome unanswered(const Options& options) const;
 
   /// The text of the region or property.

@@ -33,17 +33,22 @@ struct Job {
   std::function<Outcome(const Verifier&, const Options&)> solve = &Verifier::verify;
 };
 
-/// Runs one job after another, or several at once. Each loads on a thread of its own, which is left
-/// behind when time runs out: it soon stops by itself, unless a file never ends.
+/// Runs jobs on time, one after another or several at once. A step that may be slow to notice the
+/// clock gets a thread of its own, and is left behind if it is late. It then soon stops by itself,
+/// unless a file never ends. What a job and its arguments refer to must outlive the runner.
 class JobRunner {
  public:
-  /// Loads and solves, in the time that Job::options gives for both. What `job` and `arguments`
-  /// refer to must outlive the runner.
+  /// Loads and solves, in the time that Job::options gives for both.
   Run run(const Job& job, const Arguments& arguments);
-  /// Whether a load that was left behind is still going. The destructor would wait for it.
+  /// Solves what has been loaded, in the time that is left.
+  void solve(const Job& job, Run& run);
+  /// Whether a step that was left behind is still going. The destructor would wait for it.
   bool is_busy();
 
  private:
+  /// What `step` returns, unless `must_stop` comes first.
+  std::optional<Run> wait_for(std::function<Run()> step, const std::function<bool()>& must_stop);
+
   std::mutex mutex_;
   std::list<std::future<Run>> left_behind_;
 };

@@ -133,6 +133,16 @@ TEST_CASE("batch leaves behind a load that never ends, of a model or of a proper
   CHECK(reasons == std::vector<std::string>{late, late, "none"});
 }
 
+TEST_CASE(
+    "a large property, which is solved on a thread of its own, gets its verdict or its error") {
+  const ScratchFolder folder;
+  const std::string region = "#" + std::string(1U << 22U, ' ') + "\nlower 0\nupper 1\nprove y < 2";
+  const std::string model = example_path("pixel.onnx");
+  CHECK(ask({model, folder.write("r.txt", region)}).at("upper").at(0) < 1.001);
+  CHECK(ask({"verify", folder.write("r.txt", region), "--network", model}).at("verdict") ==
+        "error");
+}
+
 TEST_CASE("a violated argmax names the class that wins, or those that tie") {
   const ScratchFolder folder;
   const auto words = [&](std::string_view point, std::string_view claim) {

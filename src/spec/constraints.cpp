@@ -1,11 +1,8 @@
-// Emptiness is Farkas' lemma: no point of a box meets rows a.x <= b if some sum of them with
-// non-negative multipliers fails all over the box. The rows' violations at the point that minimises
-// their squares are such multipliers. A rough search proposes them, and exact arithmetic checks.
-// What that leaves open goes to an exact simplex, which starts from the search's point.
+// An exact simplex decides whether any point meets the constraints. Its steps are dear, so a rough
+// search in double goes first, and most often leaves it only a point to confirm.
 #include "spec/constraints.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <functional>
 #include <iterator>
@@ -20,7 +17,7 @@ namespace {
 
 /// Chains of constraints longer than this pass no bound along.
 constexpr int kPropagationRounds = 16;
-constexpr int kSearchSteps = 2048;
+constexpr int kSweeps = 1024;
 /// Terms visited in the searches for one region.
 constexpr std::size_t kSearchWork = std::size_t{1} << 24U;
 
@@ -78,7 +75,9 @@ bool fill_missing_ends(const Row& row, Case& box) {
 }
 
 bool is_bounded(const Case& box) {
-  const auto finite = [](const Enclosure& end) { return std::isfinite(end.lower); };
+  const auto finite = [](const Enclosure& end) {
+    return std::isfinite(end.lower) && std::isfinite(end.upper);
+  };
   return std::ranges::all_of(box.lower, finite) && std::ranges::all_of(box.upper, finite);
 }
 
@@ -97,118 +96,66 @@ void fill_missing_ends(Case& box, const std::vector<Row>& rows) {
   }
 }
 
-/// Looks for a point of a bounded box that meets some constraints, or a proof that none does.
+/// Looks for a point of a bounded box that meets some constraints, by the relaxation method: it
+/// steps across each row that the point fails, in turn.
 class RoughSearch {
  public:
   RoughSearch(const Case& box, const std::vector<Row>& rows, std::size_t& work)
-      : box_(box),
-        rows_(rows),
-        point_(box.lower.size()),
-        pull_(point_.size()),
-        uses_(pull_),
-        work_(work) {}
+      : box_(box), rows_(rows), point_(box.lower.size()), work_(work) {}
 
-  /// Empty is proved. Feasible is only what `point` seems to be, in double.
-  Feasibility run(const Clause& constraints) {
-    std::size_t terms = 0;
-    for_each_term(constraints, [&](const Term& term) {
-      point_[term.element] =
-          box_.lower[term.element].lower / 2 + box_.upper[term.element].upper / 2;
-      uses_[term.element] = 0;
-      ++terms;
-    });
-    for_each_term(constraints, [&](const Term& term) { ++uses_[term.element]; });
-    std::vector<double> multipliers(constraints.size());
-    for (unsigned step = 1; measure_violations(constraints, multipliers); ++step, work_ += terms) {
-      Deadline::check();
-      if (step > kSearchSteps || work_ >= kSearchWork) {
-        return Feasibility::Undecided;
+  /// Whether `point` seems to meet them all.
+  bool run(const Clause& constraints) {
+    for (const std::uint32_t row : constraints) {
+      for (const Term& term : rows_[row].terms) {
+        point_[term.element] =
+            box_.lower[term.element].lower / 2 + box_.upper[term.element].upper / 2;
       }
-      if (std::has_single_bit(step) && sum_fails_everywhere(constraints, multipliers)) {
-        return Feasibility::Empty;
-      }
-      move_point(constraints, multipliers);
     }
-    return Feasibility::Feasible;
+    bool meets_all = false;
+    for (int sweep = 0; !meets_all && sweep < kSweeps && (sweep == 0 || work_ < kSearchWork);
+         ++sweep) {
+      Deadline::check();
+      meets_all = true;
+      for (const std::uint32_t row : constraints) {
+        meets_all = meets_or_steps(rows_[row]) && meets_all;
+      }
+    }
+    return meets_all;
   }
 
   [[nodiscard]] const std::vector<double>& point() const { return point_; }
 
  private:
-  template <class Visit>
-  void for_each_term(const Clause& constraints, Visit visit) const {
-    for (const std::uint32_t row : constraints) {
-      std::ranges::for_each(rows_[row].terms, visit);
+  /// It aims past the row, and a little inside, so as to cross it and not only come ever closer.
+  bool meets_or_steps(const Row& row) {
+    constexpr double kOvershoot = 1.5;
+    constexpr double kInside = 0x1p-30;
+    double excess = -row.limit.upper;
+    double length = 0;
+    double size = 0;
+    for (const Term& term : row.terms) {
+      const double coefficient = term.coefficient.lower;
+      excess += coefficient * point_[term.element];
+      length += coefficient * coefficient;
+      size += std::abs(coefficient * point_[term.element]);
     }
-  }
-
-  /// Sets each row's violation over its squared length. False if the point meets them all. It aims
-  /// a little inside each row, which it then crosses instead of only coming ever closer.
-  bool measure_violations(const Clause& constraints, std::vector<double>& multipliers) const {
-    constexpr double kInside = 0x1p-14;
-    bool violated = false;
-    for (std::size_t i = 0; i < constraints.size(); ++i) {
-      const Row& row = rows_[constraints[i]];
-      double excess = -row.limit.upper;
-      double length = 0;
-      double range = 0;
-      for (const Term& term : row.terms) {
-        const double width = box_.upper[term.element].upper - box_.lower[term.element].lower;
-        excess += term.coefficient.lower * point_[term.element];
-        length += term.coefficient.lower * term.coefficient.lower;
-        range += std::abs(term.coefficient.lower) * width;
-      }
-      const double multiplier = (excess + kInside * range) / length;
-      multipliers[i] = multiplier > 0 && std::isfinite(multiplier) ? multiplier : 0;
-      violated |= row.strict ? excess >= 0 : excess > 0;
+    work_ += row.terms.size();
+    if (row.strict ? excess < 0 : excess <= 0) {
+      return true;
     }
-    return violated;
-  }
-
-  /// A projected gradient step. Dividing by the rows that use an input keeps it from overshooting.
-  void move_point(const Clause& constraints, const std::vector<double>& multipliers) {
-    for (std::size_t i = 0; i < constraints.size(); ++i) {
-      for (const Term& term : rows_[constraints[i]].terms) {
-        pull_[term.element] += multipliers[i] * term.coefficient.lower;
-      }
-    }
-    for_each_term(constraints, [&](const Term& term) {
+    const double step = (kOvershoot * excess + kInside * size) / length;
+    for (const Term& term : row.terms) {
       const std::uint32_t i = term.element;
-      const double moved = point_[i] - std::exchange(pull_[i], 0) / uses_[i];
-      point_[i] = std::min(std::max(moved, box_.lower[i].lower), box_.upper[i].upper);
-    });
-  }
-
-  [[nodiscard]] bool sum_fails_everywhere(const Clause& constraints,
-                                          const std::vector<double>& multipliers) const {
-    std::map<std::uint32_t, std::pair<Exact, Exact>> coefficients;
-    Exact excess;
-    bool strict = false;
-    for (std::size_t i = 0; i < constraints.size(); ++i) {
-      const Row& row = rows_[constraints[i]];
-      const Exact multiplier(multipliers[i]);
-      strict |= row.strict && multipliers[i] > 0;
-      excess = excess - multiplier * Exact(row.limit.upper);
-      for (const Term& term : row.terms) {
-        auto& [low, high] = coefficients[term.element];
-        low = low + multiplier * Exact(term.coefficient.lower);
-        high = high + multiplier * Exact(term.coefficient.upper);
-      }
+      // A NaN ends at the lower end.
+      point_[i] = std::min(std::max(box_.lower[i].lower, point_[i] - step * term.coefficient.lower),
+                           box_.upper[i].upper);
     }
-    for (const auto& [element, range] : coefficients) {
-      const Exact lower(box_.lower[element].lower);
-      const Exact upper(box_.upper[element].upper);
-      excess = excess + std::min({range.first * lower, range.first * upper, range.second * lower,
-                                  range.second * upper});
-    }
-    return excess.sign() > 0 || (strict && excess.sign() == 0);
+    return false;
   }
 
   const Case& box_;
   const std::vector<Row>& rows_;
   std::vector<double> point_;
-  std::vector<double> pull_;
-  std::vector<double> uses_;
   std::size_t& work_;
 };
 
@@ -227,8 +174,7 @@ Simplex make_simplex(const Formula& formula, const Clause& constraints, const Ca
       const std::uint32_t i = term.element;
       if (const auto [known, is_new] = variables.try_emplace(i); is_new) {
         known->second = simplex.add_variable(exact_end(box, written, i, false),
-                                             exact_end(box, written, i, true),
-                                             Exact(std::isfinite(guess[i]) ? guess[i] : 0));
+                                             exact_end(box, written, i, true), Exact(guess[i]));
       }
     }
   }
@@ -265,11 +211,10 @@ void ConstraintCheck::apply(Case& each, const WrittenEnds& written) {
   }
   RoughSearch search(each, rows, search_work_);
   const auto decide = [&](const Clause& constraints) {
-    const Feasibility rough = search.run(constraints);
+    const bool seems_feasible = search.run(constraints);
     // A clause that is kept in vain costs only time, once the region is known to have a point.
-    if (rough == Feasibility::Empty ||
-        (found_a_point_ && (rough == Feasibility::Feasible || exact_work_left_ < 0))) {
-      return rough;
+    if (found_a_point_ && (seems_feasible || exact_work_left_ < 0)) {
+      return Feasibility::Undecided;
     }
     const Feasibility exact =
         make_simplex(formula_, constraints, each, written, search.point()).solve(exact_work_left_);

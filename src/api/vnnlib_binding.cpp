@@ -26,7 +26,14 @@ class Binder {
       add_scalar_network(only_model(models_, source_).loaded());
     }
     for (const NetworkDeclaration& declared : file_.networks) {
-      add_network(declared, model_for(declared).loaded());
+      const LoadedModel& model = model_for(declared).loaded();
+      // The standard lists inputs that have an initializer too. Most queries leave them out.
+      if (declared.inputs.size() > model.onnx().inputs().size() &&
+          declared.inputs.size() == model.onnx().listed_inputs()) {
+        add_network(declared, LoadedModel(model.onnx().without_defaults(), model.name()));
+      } else {
+        add_network(declared, model);
+      }
     }
     check_all_models_used();
     if (networks_.size() == 1 && file_.input_places.empty()) {

@@ -47,6 +47,15 @@ const std::vector<graph::Port>& Model::inputs() const {
   return parsed_->model.inputs;
 }
 
+std::size_t Model::listed_inputs() const {
+  return parsed_->model.listed_inputs.size();
+}
+
+Model Model::without_defaults() const {
+  OnnxModel model = about(parsed_->name, [&] { return import::without_defaults(parsed_->model); });
+  return Model(std::make_shared<const Parsed>(Parsed{parsed_->name, std::move(model)}));
+}
+
 const std::vector<std::filesystem::path>& Model::external_files() const {
   return parsed_->model.external_files;
 }

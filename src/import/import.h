@@ -45,6 +45,10 @@ class Model {
 
   /// The inputs that are not initializers, in graph order. A dynamic batch axis is 1.
   [[nodiscard]] const std::vector<graph::Port>& inputs() const;
+  /// The number of inputs that the graph lists, with those that have an initializer.
+  [[nodiscard]] std::size_t listed_inputs() const;
+  /// The model with all of those as its inputs.
+  [[nodiscard]] Model without_defaults() const;
   /// The external data files that were read.
   [[nodiscard]] const std::vector<std::filesystem::path>& external_files() const;
 

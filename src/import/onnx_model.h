@@ -60,12 +60,17 @@ struct OnnxModel {
   std::unordered_map<std::string, Tensor> initializers;
   std::vector<graph::Port> inputs;
   std::vector<Type> input_types;
+  /// The names of all inputs in graph order, with those that have an initializer.
+  std::vector<std::string> listed_inputs;
   std::vector<std::string> outputs;
   std::vector<std::filesystem::path> external_files;
 };
 
 /// Parses a model and inlines its functions. External data may lie in `folder`, if there is one.
 OnnxModel parse_model(std::string bytes, const std::optional<std::filesystem::path>& folder);
+
+/// The model with every listed input as an input, whether or not it has an initializer.
+OnnxModel without_defaults(OnnxModel model);
 
 /// Replaces each call of a model-local function by its body.
 std::vector<OnnxNode> inline_functions(std::vector<OnnxNode> nodes, const OnnxFunctions& functions);

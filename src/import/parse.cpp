@@ -1,6 +1,7 @@
 // Protobuf messages to an OnnxModel. Each tensor's bytes are released as soon as they are decoded.
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "import/capacity.h"
 #include "import/onnx_model.h"
@@ -210,30 +211,34 @@ Shape read_shape(const schema::TypeProto::Tensor& type) {
   return shape;
 }
 
-void add_input(const schema::ValueInfoProto& proto, OnnxModel& model) {
-  if (!proto.type().has_tensor_type()) {
-    refuse("it is not a tensor");
-  }
-  const Type type = type_from_onnx(proto.type().tensor_type().elem_type());
+void add_input(const std::string& name, const Shape& shape, Type type, OnnxModel& model) {
   if (type == Type::Double) {
     refuse("element type float64 is not supported; export the model in float32");
   }
-  const Shape shape = read_shape(proto.type().tensor_type());
   const auto size = static_cast<std::uint32_t>(size_of(shape));
   const std::uint32_t offset =
       model.inputs.empty() ? 0 : model.inputs.back().offset + model.inputs.back().size;
   if (offset + size > kMaxTensorElements) {
     refuse("the inputs together are past the limit of {} elements", kMaxTensorElements);
   }
-  model.inputs.push_back({proto.name(), shape, offset, size, element_type(type)});
+  model.inputs.push_back({name, shape, offset, size, element_type(type)});
   model.input_types.push_back(type);
+}
+
+void read_input(const schema::ValueInfoProto& proto, OnnxModel& model) {
+  if (!proto.type().has_tensor_type()) {
+    refuse("it is not a tensor");
+  }
+  const Type type = type_from_onnx(proto.type().tensor_type().elem_type());
+  add_input(proto.name(), read_shape(proto.type().tensor_type()), type, model);
 }
 
 void read_ports(const schema::GraphProto& graph, OnnxModel& model) {
   for (const auto& input : graph.input()) {
+    model.listed_inputs.push_back(input.name());
     try {
       if (!model.initializers.contains(input.name())) {
-        add_input(input, model);
+        read_input(input, model);
       }
     } catch (const Error& error) {
       refuse("input `{}`: {}", input.name(), error.what());
@@ -263,6 +268,27 @@ void read_initializers(schema::GraphProto& graph, ExternalData& external, OnnxMo
 }
 
 }  // namespace
+
+OnnxModel without_defaults(OnnxModel model) {
+  const std::vector<graph::Port> ports = std::exchange(model.inputs, {});
+  const std::vector<Type> types = std::exchange(model.input_types, {});
+  std::size_t next = 0;
+  for (const std::string& name : model.listed_inputs) {
+    const auto stored = model.initializers.find(name);
+    if (stored == model.initializers.end()) {
+      add_input(name, ports[next].shape, types[next], model);
+      ++next;
+    } else if (stored->second.problem.empty()) {
+      add_input(name, stored->second.value.shape, stored->second.value.type, model);
+    } else {
+      refuse("input `{}`: {}", name, stored->second.problem);
+    }
+  }
+  for (const std::string& name : model.listed_inputs) {
+    model.initializers.erase(name);
+  }
+  return model;
+}
 
 OnnxModel parse_model(std::string bytes, const std::optional<std::filesystem::path>& folder) {
   if (bytes.size() > kMaxFileBytes) {

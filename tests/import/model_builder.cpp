@@ -141,6 +141,12 @@ void ModelBuilder::add(const NodeText& node) {
   parts_ += model.SerializeAsString();
 }
 
+void ModelBuilder::list_as_input(const std::string& name) {
+  schema::ModelProto model;
+  model.mutable_graph()->add_input()->set_name(name);
+  parts_ += model.SerializeAsString();
+}
+
 void ModelBuilder::import_opset(int version) {
   schema::ModelProto model;
   model.add_opset_import()->set_version(version);

@@ -56,6 +56,8 @@ class ModelBuilder {
 
   /// A negative extent is dynamic.
   std::string input(const Shape& shape, int type = kFloat);
+  /// Lists an initializer among the inputs too.
+  void list_as_input(const std::string& name);
   std::string floats(const Shape& shape, const Floats& values);
   std::string scalar(float value) { return floats({}, {value}); }
   /// Seeded numbers in [-1, 1].

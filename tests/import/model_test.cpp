@@ -50,6 +50,17 @@ TEST_CASE("a non-float input must be fixed, and a float one may be") {
   CHECK(model.inspect().unsupported.empty());
 }
 
+TEST_CASE("an input with an initializer keeps its value, unless it is asked for as an input") {
+  ModelBuilder m;
+  const auto shift = m.floats({2}, {10, 20});
+  m.list_as_input(shift);
+  const import::Model model = m.model({m.node("Sub", {m.input({1}), shift})});
+  CHECK(model.inputs().size() == 1);
+  CHECK(model.listed_inputs() == 2);
+  CHECK(run(model.lower(), {1}) == Floats{-9, -19});
+  CHECK(run(model.without_defaults().lower(), {3, 4, 1}) == Floats{-2, -3});
+}
+
 TEST_CASE("a hidden tensor can be appended to the outputs") {
   ModelBuilder m;
   const auto hidden = m.node("Neg", {m.input({1})});

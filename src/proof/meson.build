@@ -12,7 +12,7 @@ proof_dep = declare_dependency(
       'tuned_pass.cpp',
       'witness.cpp',
     ),
-    dependencies: [plan_dep, simd_dep, threads_dep],
+    dependencies: [plan_dep, simd_dep, spec_dep, threads_dep],
   ),
-  dependencies: [plan_dep, simd_dep, threads_dep],
+  dependencies: [plan_dep, simd_dep, spec_dep, threads_dep],
 )

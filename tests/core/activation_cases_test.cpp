@@ -80,12 +80,12 @@ double sigmoid(double x) {
   return 1 / (1 + std::exp(-x));
 }
 
-/// The slope of the line that CROWN puts above Sigmoid, with its tangent found by bisection.
-double crown_upper_slope(double lower, double upper) {
+/// The slope of the line above Sigmoid's hull at five eighths of the way, found by bisection.
+double hull_upper_slope(double lower, double upper) {
   const auto slope = [](double x) { return sigmoid(x) * sigmoid(-x); };
   const auto secant = [lower](double x) { return (sigmoid(x) - sigmoid(lower)) / (x - lower); };
   if (lower >= 0) {
-    return slope((lower + upper) / 2);
+    return slope(lower + 0.625 * (upper - lower));
   }
   if (upper <= 0 || secant(upper) < slope(upper)) {
     return secant(upper);
@@ -95,18 +95,17 @@ double crown_upper_slope(double lower, double upper) {
     const double x = contact.middle();
     (secant(x) < slope(x) ? contact.lower : contact.upper) = x;
   }
-  return slope(std::max(contact.upper, (lower + upper) / 2));
+  return slope(std::max(contact.upper, lower + 0.625 * (upper - lower)));
 }
 
-TEST_CASE("Sigmoid and Tanh get CROWN's lines") {
+TEST_CASE("Sigmoid and Tanh get the tangent or the chord of their hull") {
   for (const float lower : {-300.0F, -40.0F, -6.0F, -1.5F, -0.125F, 0.0F, 2.0F}) {
     for (const float width : {0.25F, 1.0F, 4.0F, 9.0F, 50.0F, 400.0F}) {
       const float upper = lower + width;
-      const double slope = crown_upper_slope(lower, upper);
-      // The line touches at the far end or at the middle, and passes above the other.
-      const double middle = lower + width / 2;
-      const double intercept =
-          std::max(sigmoid(lower) - slope * lower, sigmoid(middle) - slope * middle);
+      const double slope = hull_upper_slope(lower, upper);
+      // The line touches at the far end or near the middle, and passes above the other.
+      const double aim = lower + 0.625 * width;
+      const double intercept = std::max(sigmoid(lower) - slope * lower, sigmoid(aim) - slope * aim);
       INFO(lower, " ", upper);
       CHECK(is_near(relax({Sigmoid}, Box{lower, upper}, kFloat32).upper, slope, intercept));
       CHECK(is_near(relax({Sigmoid}, Box{-upper, -lower}, kFloat32).lower, slope, 1 - intercept));

@@ -265,31 +265,36 @@ TEST_CASE("the gradient of a function without stairs is its derivative") {
   }
 }
 
-/// The height at x of the convex hull of `side` * f, from a fine grid.
-double hull_height(const Activation& activation, Interval<float> x, double side) {
-  constexpr int kHalf = 60;
+/// How far the line is below the convex hull of `side` * f, from a fine grid, so many eighths of
+/// the way along x.
+double gap_to_hull(const Activation& activation, Interval<float> x, double side, Line<float> line,
+                   int eighths) {
+  constexpr int kSteps = 120;
+  const auto place = [&](int i) {
+    return x.lower + (x.upper - x.lower) * static_cast<float>(i) / kSteps;
+  };
   std::vector<double> y;
-  for (int i = 0; i <= 2 * kHalf; ++i) {
-    y.push_back(side * evaluate(activation, x.lower + (x.upper - x.lower) * static_cast<float>(i) /
-                                                          (2 * kHalf)));
+  for (int i = 0; i <= kSteps; ++i) {
+    y.push_back(side * evaluate(activation, place(i)));
   }
-  double height = y[kHalf];
-  for (int left = 1; left <= kHalf; ++left) {
-    for (int right = 1; right <= kHalf; ++right) {
-      height =
-          std::fmin(height, (y[kHalf - left] * right + y[kHalf + right] * left) / (left + right));
+  const int at = eighths * kSteps / 8;
+  double height = y[at];
+  for (int left = 1; left <= at; ++left) {
+    for (int right = 1; at + right <= kSteps; ++right) {
+      height = std::fmin(height, (y[at - left] * right + y[at + right] * left) / (left + right));
     }
   }
-  return height;
+  return height - side * (line.slope * place(at) + line.intercept);
 }
 
-TEST_CASE("lines touch the convex hull at the middle, which leaves the least area") {
+TEST_CASE(
+    "lines touch the convex hull at the middle, or an eighth of the way towards its low end") {
   using enum Function;
   oracle::Inputs<float> inputs(4);
   for (const Activation& activation : catalogue()) {
     const Function function = activation.function;
     if (function >= Sign && function <= Tanh) {
-      continue;  // A grid misses the corners of stairs, and Sigmoid and Tanh follow CROWN.
+      continue;  // A grid misses the corners of stairs, and Sigmoid and Tanh have their own case.
     }
     for (int trial = 0; trial < 40; ++trial) {
       const auto lower = static_cast<float>(inputs.between(-5, 4));
@@ -301,10 +306,13 @@ TEST_CASE("lines touch the convex hull at the middle, which leaves the least are
       const Lines<float> lines = relax(activation, x, Semantics::Real);
       const double allowance = 0.015 * (y.upper - y.lower) + 1e-4 * y.magnitude() + 1e-5;
       INFO(static_cast<int>(function), " on ", x.lower, " ", x.upper);
-      CHECK(lines.lower.slope * x.middle() + lines.lower.intercept >=
-            hull_height(activation, x, 1) - allowance);
-      CHECK(lines.upper.slope * x.middle() + lines.upper.intercept <=
-            allowance - hull_height(activation, x, -1));
+      const bool rises = evaluate(activation, x.lower) < evaluate(activation, x.upper);
+      for (const double side : {1, -1}) {
+        const auto gap = [&](int eighths) {
+          return gap_to_hull(activation, x, side, side > 0 ? lines.lower : lines.upper, eighths);
+        };
+        CHECK(std::fmin(gap(4), gap(rises == (side > 0) ? 3 : 5)) <= allowance);
+      }
     }
   }
 }

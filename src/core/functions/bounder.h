@@ -254,6 +254,19 @@ class Bounder {
     }
   }
 
+  /// Where a line should touch. The middle leaves the least area. But a row that takes this line
+  /// wants the function low, so where it runs one way the aim moves a little towards its low end.
+  [[nodiscard]] T aim() const {
+    constexpr T kLean = T(0.25);
+    const T left = outline_.first().slope();
+    const T right = outline_.last().slope();
+    T lean = 0;
+    if (!staircase_ && (min(left, right) >= 0 || max(left, right) <= 0)) {
+      lean = outline_.first().height() < outline_.last().height() ? -kLean : kLean;
+    }
+    return clamp(x_.middle() + lean * (x_.upper - x_.middle()), x_.lower, x_.upper);
+  }
+
   /// Across the inflection of Sigmoid and Tanh this is CROWN's tangent through the far end.
   [[nodiscard]] Line<T> best_line(bool from_above) const {
     if (x_.lower < 0 && x_.upper > 0) {
@@ -265,13 +278,11 @@ class Bounder {
         }
       });
       if (is_finite(contact)) {
-        // Past the contact the function is its own hull, and the middle's tangent leaves least
-        // area.
-        return outline_.line_through(contact > 0 ? max(contact, x_.middle())
-                                                 : min(contact, x_.middle()));
+        // Past the contact the function is its own hull.
+        return outline_.line_through(contact > 0 ? max(contact, aim()) : min(contact, aim()));
       }
     }
-    return outline_.hull_line(clamp(x_.middle(), x_.lower, x_.upper));
+    return outline_.hull_line(aim());
   }
 
   /// `line_below` gives a line below the outline; this lowers it by what executions may add.

@@ -41,6 +41,8 @@ struct ProductShape {
   std::uint32_t rows = 1;
   std::uint32_t depth = 1;
   std::uint32_t columns = 1;
+
+  [[nodiscard]] bool is_elementwise() const { return rows == 1 && depth == 1 && columns == 1; }
 };
 
 }  // namespace onnxverify::core

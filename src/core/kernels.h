@@ -114,6 +114,8 @@ struct Coupling {
   Interval<T> offset;
   T z_magnitude;
   T x_magnitude;
+  /// If not null, `spread` only bounds y from below, and this in its place bounds y from above.
+  const T* upper_spread = nullptr;
 };
 
 /// Three valid lines of one side. A position in [-1, 1] blends the middle one with a neighbour.

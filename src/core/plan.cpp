@@ -22,12 +22,14 @@ std::uint64_t relaxation_size(Plan plan, const Layer& layer) {
     case Primitive::Activation:
       return plan.header().layout == Layout::Host ? 4 * size : 0;
     case Primitive::Product:
-      return 2 * size + plan.input(layer, 0).size + plan.input(layer, 1).size;
+      return plan.parameters<ProductParameters>(layer).shape.is_elementwise()
+                 ? 5 * size + 1
+                 : 2 * size + plan.input(layer, 0).size + plan.input(layer, 1).size;
     case Primitive::Softmax:
-      return coupled_size(layer.size, plan.parameters<SoftmaxParameters>(layer).width);
+      return coupled_size(layer, plan.parameters<SoftmaxParameters>(layer).width);
     case Primitive::Normalize: {
       const std::uint32_t width = plan.parameters<NormalizeParameters>(layer).width;
-      return coupled_size(layer.size, width) +
+      return coupled_size(layer, width) +
              (plan.header().layout == Layout::Host ? 4 * (size / width) : 0);
     }
     default:

@@ -122,6 +122,21 @@ Fit fit_of(const Step& step, const std::vector<Fit>& fits, bool repeats) {
   return monotone ? Fit::Tight : Fit::Loose;
 }
 
+/// The steps that a Product reads, as they are or moved or scaled. Its planes depend on their
+/// bounds even where an activation before them is a straight line.
+std::vector<bool> find_factors(const std::vector<Step>& steps) {
+  std::vector<bool> factors(steps.size());
+  for (std::size_t i = steps.size(); i-- > 0;) {
+    const Step& step = steps[i];
+    const bool hands_on = step.is_movement() || step.primitive == Primitive::ScaleShift;
+    for (const std::uint32_t input : step.inputs) {
+      factors[input] =
+          factors[input] || step.primitive == Primitive::Product || (hands_on && factors[i]);
+    }
+  }
+  return factors;
+}
+
 /// Whether the layer's bounds are read after its readers have been stepped.
 bool keeps_bounds(const std::vector<Step>& steps, std::size_t i, const Layer& layer,
                   core::Layout layout) {
@@ -203,6 +218,7 @@ std::uint32_t lay_out_tiles(const std::vector<Step>& steps, std::span<Layer> lay
 
 void mark_layers(const std::vector<Step>& steps, std::uint32_t chunk, std::span<Layer> layers) {
   std::vector<Fit> fits(steps.size());
+  const std::vector<bool> factors = find_factors(steps);
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const Step& step = steps[i];
     std::uint32_t most = 0;
@@ -222,7 +238,8 @@ void mark_layers(const std::vector<Step>& steps, std::uint32_t chunk, std::span<
     std::vector<std::uint32_t> relaxed = step.readers;
     std::erase_if(relaxed,
                   [&](std::uint32_t reader) { return !is_relaxed(steps[reader].primitive); });
-    if (relaxed.size() == 1 && steps[relaxed[0]].primitive == Primitive::Activation) {
+    if (relaxed.size() == 1 && steps[relaxed[0]].primitive == Primitive::Activation &&
+        !factors[relaxed[0]]) {
       layers[i].activation = relaxed[0];
     }
     // A sum that several layers read, as in a residual stream, would otherwise pass interval upon

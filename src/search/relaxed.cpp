@@ -32,6 +32,22 @@ ONNXVERIFY_VECTORIZED void run_max(const LaneNetwork& net, std::uint32_t index) 
   }
 }
 
+ONNXVERIFY_VECTORIZED void run_gated(const LaneNetwork& net, std::uint32_t index) {
+  const Layer& layer = net.plan().layer(index);
+  const core::GateRelaxation<float> kept(net.forward(), layer);
+  const std::size_t lanes = net.lanes();
+  ONNXVERIFY_EACH_NEURON(j, net.tensor(index).present, layer.size) {
+    const core::Line<float> line = middle_line(kept.lines, j);
+    const float anchor = kept.anchor[j];
+    const float* p = net.read(net.plan().input_index(layer, kept.gate_place()), j);
+    const float* q = net.read(net.plan().input_index(layer, 1 - kept.gate_place()), j);
+    float* y = net.row(index, j);
+    ONNXVERIFY_EACH_LANE(lane, lanes) {
+      y[lane] = line.slope * p[lane] + line.intercept + anchor * q[lane];
+    }
+  }
+}
+
 ONNXVERIFY_VECTORIZED void run_product(const LaneNetwork& net, std::uint32_t index) {
   const Layer& layer = net.plan().layer(index);
   const core::ProductShape shape = net.plan().parameters<core::ProductParameters>(layer).shape;
@@ -65,9 +81,11 @@ ONNXVERIFY_VECTORIZED void run_coupling(float* group, std::uint32_t width, std::
       z[lane] += coupling.gather[k] * group[k * lanes + lane];
     }
   }
+  const float* upper = coupling.upper_spread != nullptr ? coupling.upper_spread : coupling.spread;
   for (std::uint32_t k = 0; k < width; ++k) {
+    const float spread = (coupling.spread[k] + upper[k]) / 2;
     ONNXVERIFY_EACH_LANE(lane, lanes) {
-      group[k * lanes + lane] += coupling.spread[k] * z[lane];
+      group[k * lanes + lane] += spread * z[lane];
     }
   }
 }
@@ -158,7 +176,9 @@ void run_relaxed(LaneNetwork& net, std::uint32_t index) {
     case Primitive::Max:
       return run_max(net, index);
     case Primitive::Product:
-      return run_product(net, index);
+      return net.plan().parameters<core::ProductParameters>(layer).shape.is_elementwise()
+                 ? run_gated(net, index)
+                 : run_product(net, index);
     case Primitive::Softmax:
       return run_coupled(net, index, net.plan().parameters<core::SoftmaxParameters>(layer).width,
                          true);

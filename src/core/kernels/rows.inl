@@ -275,13 +275,15 @@ struct Couple {
     const T sums = 1 + growth<T>(2 * tile.size + 4);
     const Vector on_z = O::set(growth<T>(tile.size + 1) * sums * job.z_magnitude + kDust<T>);
     const Vector on_x = O::set(growth<T>(3) * sums * job.x_magnitude + kDust<T>);
+    const T* const upper_spread = job.upper_spread != nullptr ? job.upper_spread : job.spread;
     Total<T, Vectors> total;
     ONNXVERIFY_UNROLL for (int v = 0; v < Vectors; ++v) {
       T* const rows = tile.coefficients + lane + v * O::kWidth;
       Vector t = O::set(0);
       Vector t_mass = O::set(0);
       for (std::size_t j = 0; j < tile.size; ++j) {
-        const Vector term = O::load(rows + j * tile.lanes) * O::set(job.spread[j]);
+        const Vector a = O::load(rows + j * tile.lanes);
+        const Vector term = a * O::if_positive(a, O::set(job.spread[j]), O::set(upper_spread[j]));
         t = t + term;
         t_mass = t_mass + O::abs(term);
       }

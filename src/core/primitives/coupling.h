@@ -7,8 +7,13 @@
 
 namespace onnxverify::core {
 
-constexpr std::uint64_t coupled_size(std::uint32_t size, std::uint32_t width) {
-  return 8 * (std::uint64_t{size} + size / width);
+/// The arrays that such a layer keeps. A Normalize has one more, for Coupling::upper_spread.
+constexpr std::size_t coupled_arrays(const Layer& layer) {
+  return layer.primitive == Primitive::Normalize ? 9 : 8;
+}
+
+constexpr std::uint64_t coupled_size(const Layer& layer, std::uint32_t width) {
+  return coupled_arrays(layer) * std::uint64_t{layer.size} + 8 * std::uint64_t{layer.size / width};
 }
 
 /// One group's part of what such a layer keeps.
@@ -18,17 +23,24 @@ class CoupledGroup {
   CoupledGroup(const Forward<T>& forward, const Layer& layer, std::uint32_t width,
                std::uint32_t first)
       : arrays_(forward.relaxation(layer) + first),
-        scalars_(forward.relaxation(layer) + 8 * (std::size_t{layer.size} + first / width)),
+        scalars_(forward.relaxation(layer) + coupled_arrays(layer) * layer.size +
+                 8 * std::size_t{first / width}),
+        upper_spread_(layer.primitive == Primitive::Normalize
+                          ? arrays_ + 8 * std::size_t{layer.size}
+                          : nullptr),
         size_(layer.size) {}
 
   [[nodiscard]] LineArrays<T> lines() const { return line_arrays(arrays_, size_); }
   /// `stage` is 0 or 1, in the order of the backward pass.
   [[nodiscard]] T* spread(std::size_t stage) const { return arrays_ + (4 + 2 * stage) * size_; }
   [[nodiscard]] T* gather(std::size_t stage) const { return arrays_ + (5 + 2 * stage) * size_; }
+  /// That of stage 0, or null.
+  [[nodiscard]] T* upper_spread() const { return upper_spread_; }
 
   [[nodiscard]] Coupling<T> coupling(std::size_t stage) const {
     const T* held = scalars_ + 4 * stage;
-    return {spread(stage), gather(stage), {held[0], held[1]}, held[2], held[3]};
+    return {spread(stage), gather(stage), {held[0], held[1]},
+            held[2],       held[3],       stage == 0 ? upper_spread_ : nullptr};
   }
 
   void set_coupling(Forward<T>& forward, std::size_t stage, Interval<T> offset, T z_magnitude,
@@ -41,7 +53,7 @@ class CoupledGroup {
     forward.note_magnitude(max(z_magnitude, x_magnitude));
   }
 
-  /// A Coupling that changes nothing.
+  /// A Coupling that changes nothing. Not for a stage that has an upper spread.
   void clear_coupling(Forward<T>& forward, std::size_t stage, std::uint32_t width) const {
     for (std::uint32_t k = 0; k < width; ++k) {
       spread(stage)[k] = gather(stage)[k] = 0;
@@ -52,6 +64,7 @@ class CoupledGroup {
  private:
   T* arrays_;
   T* scalars_;
+  T* upper_spread_;
   std::size_t size_;
 };
 

@@ -1,9 +1,9 @@
 // Normalization by the example's own mean and variance: Layer, Instance, Group and RMS.
 //
-// Relaxation: with g = 1 / sqrt(v), and d0 and g0 near their centres,
-// d g = g0 (d + (d0 / g0) (g - g0)) + (d - d0) (g - g0). The last part is small. g is a convex
-// function of v, and v is its tangent plus the mean square of the step, so g - g0 is linear in d up
-// to an offset that the group shares. The second Coupling takes the mean off x.
+// Relaxation: the gain g = 1 / sqrt(v) is one variable for each group. With g0 its least value,
+// d g = g0 d + d (g - g0), and each end of d bounds the last part: McCormick's planes, in the pair
+// that hands the smallest coefficients on to d. The first Coupling holds g between two parallel
+// planes in d, and the second takes the mean off x.
 #include "core/primitives/normalize.h"
 
 #include "core/elementary.h"
@@ -24,46 +24,91 @@ Interval<T> inverse_root(Interval<T> v) {
   return reciprocal(Interval<T>{sqrt_bounds(v.lower).lower, sqrt_bounds(v.upper).upper});
 }
 
-/// What 1 / sqrt(v) - slope * v can be over the group's variances. It is convex, so it is greatest
-/// at an end, and it lies above its tangent at the centre.
+/// The gain against the swing s. With m the mean square of the step, v = v0 + 2 s + m. And
+/// m >= s^2 / v0 (Cauchy and Schwarz), so g lies between two convex curves:
+/// (v0 + step_square + 2 s)^(-1/2) <= g <= sqrt(v0) / (v0 + s), where v0 + s is above 0.
 template <class T>
-Interval<T> gain_intercept(const NormalizedGroup<T>& group, T at, T slope) {
+class GainCurves {
   using I = Interval<T>;
-  const I v = group.variance();
-  const auto value = [&](T point) {
-    return inverse_root(I::point(point)) - I::point(point) * slope;
-  };
-  const I gain = inverse_root(I::point(at));
-  const I derivative = gain * gain * gain * T(-0.5) - I::point(slope);
-  return {(value(at) + derivative * (v - I::point(at))).lower,
-          max(value(v.lower).upper, value(v.upper).upper)};
-}
 
-/// The first Coupling: z = g - g0. Returns the width of its offset.
+ public:
+  explicit GainCurves(const NormalizedGroup<T>& group)
+      : swing_(group.swing()),
+        center_(group.variance_at_center()),
+        root_(sqrt_bounds(center_.upper).upper),
+        widest_(up(center_.upper + group.step_square())) {}
+
+  /// About that of the upper curve's chord, or 0 where that curve does not hold.
+  [[nodiscard]] T slope() const {
+    const T nearest = down(center_.lower + swing_.lower);
+    const T chord = -root_ / nearest / (center_.lower + swing_.upper);
+    return nearest > 0 && chord < -kDust<T> && is_finite(chord * swing_.magnitude()) ? chord : 0;
+  }
+
+  /// What g - slope * s can be. Above, a convex curve is greatest at an end. Below, the tangent of
+  /// w^(-1/2) where it has any value c is 1.5 c - c^3 w / 2.
+  [[nodiscard]] I intercept(T slope) const {
+    const auto above = [&](T s) {
+      return up(up(root_ / down(center_.lower + s)) - down(slope * s));
+    };
+    const I c = I::point(contact(slope));
+    const I cube = c * c * c;
+    const I below = c * T(1.5) - cube * widest_ * T(0.5) - (cube + I::point(slope)) * swing_;
+    return {below.lower, max(above(swing_.lower), above(swing_.upper))};
+  }
+
+ private:
+  /// An estimate of the lower curve's value where it has this slope, by Newton's steps towards a
+  /// cube root, which fall from the curve's high end.
+  [[nodiscard]] T contact(T slope) const {
+    T c = 1 / sqrt_bounds(max(widest_ + 2 * swing_.lower, kDust<T>)).upper;
+    for (int step = 0; step < 4; ++step) {
+      c = min((2 * c - slope / (c * c)) / 3, c);
+    }
+    return c;
+  }
+
+  I swing_;
+  I center_;
+  T root_;
+  T widest_;
+};
+
+/// The first Coupling's z = g - g0, by planes of this slope in the swing. Returns their offset.
 template <class T>
-T relax_gain(Forward<T>& forward, const NormalizedGroup<T>& group, const CoupledGroup<T>& kept,
-             std::uint32_t width, T g0) {
+Interval<T> relax_gain(const NormalizedGroup<T>& group, T* gather, std::uint32_t width, T slope) {
   using I = Interval<T>;
-  const T at = group.variance().middle();
-  const T gain_at = inverse_root(I::point(at)).middle();
-  const T slope = T(-0.5) * gain_at * gain_at * gain_at;
-  const I twice_share = reciprocal(I::point(T(width))) * T(2);
-  // v = v0 + (2 / n) sum d0 (d - d0) + mean square of (d - d0).
-  I offset = gain_intercept(group, at, slope) - I::point(g0) +
-             (group.variance_at_center() + I{0, group.step_square()}) * slope;
-  T magnitude = 0;
+  const I share = reciprocal(I::point(T(width)));
+  I offset = GainCurves<T>(group).intercept(slope) - I::point(group.gain().lower);
   for (std::uint32_t k = 0; k < width; ++k) {
     const I d0 = group.deviation_at_center(k);
-    const I exact = d0 * twice_share * slope;
-    const T gather = exact.middle();
-    offset = offset + (exact - I::point(gather)) * I{0, 0}.widened(group.deviation_radius(k)) -
-             d0 * gather;
-    kept.gather(0)[k] = gather;
-    kept.spread(0)[k] = d0.middle() / g0;
-    magnitude = max(group.deviation(k).magnitude(), magnitude);
+    const I exact = d0 * share * slope;
+    gather[k] = exact.middle();
+    offset = offset + (exact - I::point(gather[k])) * I{0, 0}.widened(group.deviation_radius(k)) -
+             d0 * gather[k];
   }
-  kept.set_coupling(forward, 0, offset, group.gain().radius_from(g0), magnitude);
-  return offset.upper - offset.lower;
+  return offset;
+}
+
+/// The lines and spreads of one neuron, where g is at most `rise` above its least value.
+template <class T>
+void relax_neuron(Forward<T>& forward, const NormalizedGroup<T>& group, const CoupledGroup<T>& kept,
+                  std::uint32_t k, Interval<T> y, T rise) {
+  const T g0 = group.gain().lower;
+  const Interval<T> d = group.deviation(k);
+  // A coefficient must keep its sign through the lines, for that sign picks the spread.
+  if (!(g0 > kDust<T> && (d.upper - d.lower) * rise < 2 * (y.upper - y.lower))) {
+    kept.spread(0)[k] = kept.upper_spread()[k] = 0;
+    set_lines(kept.lines(), k, flat_lines(y));
+    return;
+  }
+  const Interval<T> spread = {down(d.lower / g0), up(d.upper / g0)};
+  kept.spread(0)[k] = spread.lower;
+  kept.upper_spread()[k] = spread.upper;
+  const T error = group.execution_error(y.magnitude());
+  const T reach = up<4>(g0 * (d.magnitude() + spread.magnitude() * rise));
+  forward.note_magnitude(reach / g0);
+  set_lines(kept.lines(), k, padded(Lines<T>{{g0, -error}, {g0, error}}, reach));
 }
 
 /// The second Coupling: z = -mean(x).
@@ -87,31 +132,24 @@ void relax_group(Forward<T>& forward, const Layer& layer, const NormalizedGroup<
   const auto& normalize = forward.plan().template parameters<NormalizeParameters>(layer);
   const CoupledGroup<T> kept(forward, layer, normalize.width, first);
   const BoundArrays<T> x = forward.input_bounds(layer);
-  const T g0 = group.gain().middle();
-  const T gain_radius = group.gain().radius_from(g0);
-  const T offset_width = relax_gain(forward, group, kept, normalize.width, g0);
-  if (!(offset_width < 2 * gain_radius)) {
-    // The gain's own bounds say more than its tangent does.
-    const T magnitude = kept.coupling(0).x_magnitude;
+  const T rise = up(group.gain().upper - group.gain().lower);
+  const T slope = GainCurves<T>(group).slope();
+  I offset = slope != 0 ? relax_gain(group, kept.gather(0), normalize.width, slope) : I{0, rise};
+  if (!(offset.upper - offset.lower < rise)) {
+    // The gain's own bounds say more than its planes do.
     __builtin_memset(kept.gather(0), 0, normalize.width * sizeof(T));
-    kept.set_coupling(forward, 0, group.gain() - I::point(g0), gain_radius, magnitude);
+    offset = {0, rise};
   }
+  T magnitude = 0;
+  for (std::uint32_t k = 0; k < normalize.width; ++k) {
+    relax_neuron(forward, group, kept, k, forward.bounds(layer)[first + k], rise);
+    magnitude = max(group.deviation(k).magnitude(), magnitude);
+  }
+  kept.set_coupling(forward, 0, offset, rise, magnitude);
   if (normalize.centers != 0) {
     relax_mean(forward, {x.lower + first, x.upper + first}, kept, normalize.width);
   } else {
     kept.clear_coupling(forward, 1, normalize.width);
-  }
-  for (std::uint32_t k = 0; k < normalize.width; ++k) {
-    const I y = forward.bounds(layer)[first + k];
-    const I d = group.deviation(k);
-    const T spread = kept.spread(0)[k];
-    const T gap = up<2>((d - I::point(spread) * g0).magnitude() * gain_radius +
-                        group.execution_error(y.magnitude()));
-    const T reach = up<4>(g0 * (d.magnitude() + abs(spread) * gain_radius));
-    forward.note_magnitude(reach / g0);
-    set_lines(kept.lines(), k,
-              2 * gap < y.upper - y.lower ? padded(Lines<T>{{g0, -gap}, {g0, gap}}, reach)
-                                          : flat_lines(y));
   }
 }
 
@@ -193,9 +231,10 @@ NormalizedGroup<T>::NormalizedGroup(const Forward<T>& forward, const Layer& laye
   }
   // The squares of the outputs sum to at most n, and with centring the outputs sum to 0.
   ceiling_ = sqrt_bounds(T(centers_ ? width_ - 1 : width_)).upper;
-  find_variance(forward.plan().template parameters<NormalizeParameters>(layer).epsilon, known);
+  const T epsilon = forward.plan().template parameters<NormalizeParameters>(layer).epsilon;
+  find_variance(epsilon, known);
   // With v this large, no square's underflow matters and no gain is above 2^30.
-  if (variance_.lower >= T(0x1p-60) && variance_.finite()) {
+  if (epsilon >= 0 && variance_.lower >= T(0x1p-60) && variance_.finite()) {
     gain_ = inverse_root(variance_);
     find_errors(forward, layer);
   }
@@ -237,9 +276,9 @@ void NormalizedGroup<T>::find_variance(T epsilon, const Statistics<T>* known) {
     }
   }
   at_center = at_center * share_;
-  const I mean_swing = intersect(known_swing, I{-swing, swing}) * share_;
-  I variance = at_center + I{0, step_square_} + mean_swing * T(2);
-  if (const T along = (at_center + mean_swing).lower; along > 0) {
+  swing_ = intersect(known_swing, I{-swing, swing}) * share_;
+  I variance = at_center + I{0, step_square_} + swing_ * T(2);
+  if (const T along = (at_center + swing_).lower; along > 0) {
     variance.lower = max(down(down(along * along) / at_center.upper), variance.lower);
   }
   const T nearest =
@@ -258,9 +297,10 @@ void NormalizedGroup<T>::find_errors(const Forward<T>& forward, const Layer& lay
   const T ratio = up<3>(1 + mean * mean / variance_.lower);
   const std::uint32_t steps = layer.rounding.roundings;
   const T in_variance = up(forward.execution_error(3 * width_ + 12) * ratio);
-  // 1 / sqrt(1 - e) <= 1 + e, for e up to a half.
+  // 1 / sqrt(1 - e) <= 1 + e / 2 + 0.75 e^2, for e up to a half.
   defined_ = in_variance <= T(0.5);
-  const T in_gain = up<3>(in_variance + 2 * forward.execution_error(8));
+  const T in_root = up<3>(in_variance * (T(0.5) + T(0.75) * in_variance));
+  const T in_gain = up<3>(in_root + 2 * forward.execution_error(8) * (1 + in_root));
   const T in_mean =
       centers_ ? forward.execution_error(width_ + 12 + steps) * sqrt_bounds(ratio).upper : 0;
   absolute_error_ = up<4>(in_mean * (1 + in_gain) + T(0x1p-90));

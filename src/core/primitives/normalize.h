@@ -18,7 +18,7 @@ struct Statistics {
 template <class T>
 Statistics<T>& statistics_of(const Forward<T>& forward, const Layer& layer, std::uint32_t first) {
   const std::uint32_t width = forward.plan().template parameters<NormalizeParameters>(layer).width;
-  T* const all = forward.relaxation(layer) + coupled_size(layer.size, width);
+  T* const all = forward.relaxation(layer) + coupled_size(layer, width);
   return reinterpret_cast<Statistics<T>*>(all)[first / width];
 }
 
@@ -29,7 +29,8 @@ class NormalizedGroup {
  public:
   NormalizedGroup(const Forward<T>& forward, const Layer& layer, std::uint32_t first);
 
-  /// False if v may be 0 or, computed in one pass, near or below it. Nothing else then holds.
+  /// False if epsilon is negative, or v may be 0 or, computed in one pass, near or below it.
+  /// Nothing else then holds.
   [[nodiscard]] bool is_defined() const { return defined_; }
   /// d at the centre, and the most that d moves from it.
   [[nodiscard]] Interval<T> deviation_at_center(std::uint32_t k) const;
@@ -37,9 +38,10 @@ class NormalizedGroup {
   [[nodiscard]] Interval<T> deviation(std::uint32_t k) const {
     return deviation_at_center(k).widened(deviation_radius(k));
   }
-  /// v at the centre, and over the box.
+  /// v at the centre.
   [[nodiscard]] Interval<T> variance_at_center() const { return center_variance_; }
-  [[nodiscard]] Interval<T> variance() const { return variance_; }
+  /// With d0 the deviation at the centre, the mean of d0 * (d - d0).
+  [[nodiscard]] Interval<T> swing() const { return swing_; }
   /// At least the mean square of a step from the centre.
   [[nodiscard]] T step_square() const { return step_square_; }
   /// 1 / sqrt(v).
@@ -67,6 +69,7 @@ class NormalizedGroup {
   T step_square_ = 0;
   T ceiling_ = 0;
   Interval<T> center_variance_ = {0, 0};
+  Interval<T> swing_ = {0, 0};
   Interval<T> variance_ = {0, 0};
   Interval<T> gain_ = {0, 0};
   T absolute_error_ = 0;

@@ -3,6 +3,10 @@
 // Around centres p0 and q0, p q = q0 p + p0 q - p0 q0 + (p - p0)(q - q0), and the last part is at
 // most the product of the radii. These planes leave the same mean gap as McCormick's, and since
 // both sides share them, going back is two ordinary matrix products.
+//
+// Element by element, McCormick's own planes cost no more. Of those, the pair through the gate's
+// value nearest 0 hands the smallest coefficients on to the other factor, so a recurrence does not
+// magnify the gaps of its earlier steps.
 #include "core/primitives/product.h"
 
 #include "core/primitives/combiner.h"
@@ -66,6 +70,74 @@ void set_centers(const BoundArrays<T>& x, std::uint32_t size, float* centers) {
   }
 }
 
+/// The place of the factor that keeps its sign in more neurons; the first, in a tie.
+template <class T>
+std::uint32_t find_gate(const Forward<T>& forward, const Layer& layer) {
+  std::uint32_t crossings[2] = {0, 0};
+  for (std::uint32_t place = 0; place < 2; ++place) {
+    const BoundArrays<T> x = forward.input_bounds(layer, place);
+    for (std::uint32_t j = 0; j < layer.size; ++j) {
+      crossings[place] += min(-x.lower[j], x.upper[j]) > T(0x1p-16) * x[j].magnitude() ? 1 : 0;
+    }
+  }
+  return crossings[1] < crossings[0] ? 1 : 0;
+}
+
+/// The point of x nearest `wanted`, or 0 in place of dust, so that it is never subnormal.
+template <class T>
+T slope_in(Interval<T> x, T wanted) {
+  const T slope = min(max(wanted, x.lower), x.upper);
+  return abs(slope) < kDust<T> ? 0 : slope;
+}
+
+/// For any a and s, p q - a q = s p - a s + (p - a)(q - s). With a at an end of p, the s at one end
+/// of q makes the last part never negative, and the s at the other never positive. Where p crosses
+/// 0, a is 0 and each s lies between. No slope is larger than the factor that it stands for.
+template <class T>
+void relax_gated(const GateRelaxation<T>& kept, std::uint32_t j, Interval<T> p, Interval<T> q,
+                 T error) {
+  using I = Interval<T>;
+  const T anchor = slope_in(p, T(0));
+  const T tilt = (p.middle() - anchor) / p.radius_from(p.middle()) * q.radius_from(q.middle());
+  const auto intercepts = [&](T slope) {
+    return ((p - I::point(anchor)) * (q - I::point(slope)) - I::point(anchor) * slope)
+        .widened(error);
+  };
+  const T below = slope_in(q, q.middle() - tilt);
+  const T above = slope_in(q, q.middle() + tilt);
+  kept.anchor[j] = anchor;
+  set_lines(kept.lines, j, {{below, intercepts(below).lower}, {above, intercepts(above).upper}});
+}
+
+/// Adds A times `lower` where A is positive, and times `upper` elsewhere, to neuron j of `input`.
+template <class T>
+void hand_on(const Backward<T>& pass, const T* from, const Layer& input, std::uint32_t j, T lower,
+             T upper) {
+  if (!test_bit(pass.forward().live(input), j)) {
+    return;
+  }
+  pass.activate(input, j);
+  T* const to = pass.coefficients(input) + std::size_t{j} * pass.lanes();
+  for (std::uint32_t lane = 0, lanes = pass.lanes(); lane < lanes; ++lane) {
+    to[lane] += from[lane] * (from[lane] > 0 ? lower : upper);
+  }
+}
+
+template <class T>
+void substitute_gated(Backward<T>& pass, const Layer& layer) {
+  const GateRelaxation<T> kept(pass.forward(), layer);
+  const LineArrays<T>& lines = kept.lines;
+  const Layer& gate = pass.plan().input(layer, kept.gate_place());
+  const Layer& other = pass.plan().input(layer, 1 - kept.gate_place());
+  pass.kernels().substitute_lines(pass.tile(layer),
+                                  {nullptr, lines.lower_intercept, nullptr, lines.upper_intercept});
+  for_each_bit(pass.active(layer), 0, layer.size, [&](std::uint32_t j) {
+    const T* from = pass.coefficients(layer) + std::size_t{j} * pass.lanes();
+    hand_on(pass, from, gate, j, lines.lower_slope[j], lines.upper_slope[j]);
+    hand_on(pass, from, other, j, kept.anchor[j], kept.anchor[j]);
+  });
+}
+
 struct ProductRules {
   static void evaluate(const Forward<float>& workspace, const Layer& layer) {
     const ProductShape shape = workspace.plan().parameters<ProductParameters>(layer).shape;
@@ -95,7 +167,10 @@ struct ProductRules {
     const T backward_error = up(Combiner<T>::error(plan, plan.input(layer, 0), shape.columns) +
                                 Combiner<T>::error(plan, plan.input(layer, 1), shape.rows));
     const ProductRelaxation<T> kept(forward, layer);
-    if (forward.relaxes()) {
+    const GateRelaxation<T> gated(forward, layer);
+    if (forward.relaxes() && shape.is_elementwise()) {
+      *gated.is_second = T(find_gate(forward, layer));
+    } else if (forward.relaxes()) {
       set_centers(p, plan.input(layer, 0).size, kept.first_center);
       set_centers(q, plan.input(layer, 1).size, kept.second_center);
     }
@@ -112,6 +187,12 @@ struct ProductRules {
       }
       forward.bounds(layer).set(j, y);
       if (!forward.relaxes()) {
+        return;
+      }
+      if (shape.is_elementwise()) {
+        const bool swaps = gated.gate_place() != 0;
+        relax_gated(gated, j, swaps ? q[j] : p[j], swaps ? p[j] : q[j],
+                    up<2>(slack + backward_error * mass));
         return;
       }
       T center = 0;
@@ -136,6 +217,10 @@ struct ProductRules {
   static void substitute(Backward<T>& pass, const Layer& layer) {
     const Plan plan = pass.plan();
     const ProductShape shape = plan.parameters<ProductParameters>(layer).shape;
+    if (shape.is_elementwise()) {
+      substitute_gated(pass, layer);
+      return;
+    }
     const ProductRelaxation<T> kept(pass.forward(), layer);
     const std::uint32_t* active = pass.active(layer);
     pass.kernels().substitute_lines(pass.tile(layer), {nullptr, kept.lower, nullptr, kept.upper});

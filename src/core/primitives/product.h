@@ -1,10 +1,10 @@
 #pragma once
 
-#include "core/forward.h"
+#include "core/primitives/primitives.h"
 
 namespace onnxverify::core {
 
-/// What a Product keeps: p q lies within `lower` and `upper` of q0 p + p0 q.
+/// What a Product of matrices keeps: p q lies within `lower` and `upper` of q0 p + p0 q.
 template <class T>
 struct ProductRelaxation {
   T* lower;
@@ -17,6 +17,23 @@ struct ProductRelaxation {
         upper(lower + layer.size),
         first_center(reinterpret_cast<float*>(upper + layer.size)),
         second_center(first_center + forward.plan().input(layer, 0).size) {}
+};
+
+/// What an elementwise Product keeps. With p the factor that it calls the gate and q the other,
+/// p q - anchor * q lies between two lines in p.
+template <class T>
+struct GateRelaxation {
+  LineArrays<T> lines;
+  T* anchor;
+  /// Not 0 if the gate is the second input.
+  T* is_second;
+
+  GateRelaxation(const Forward<T>& forward, const Layer& layer)
+      : lines(line_arrays(forward.relaxation(layer), layer.size)),
+        anchor(lines.upper_intercept + layer.size),
+        is_second(anchor + layer.size) {}
+
+  [[nodiscard]] std::uint32_t gate_place() const { return *is_second != 0 ? 1 : 0; }
 };
 
 /// How far an executed output j can be from the exact product of the same inputs.

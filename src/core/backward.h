@@ -41,7 +41,7 @@ class Backward {
 
   [[nodiscard]] const Forward<T>& forward() const { return *forward_; }
   [[nodiscard]] Plan plan() const { return forward_->plan(); }
-  [[nodiscard]] const Kernels<T>& kernels() const { return forward_->kernels(); }
+  [[nodiscard]] ONNXVERIFY_INLINE const Kernels<T>& kernels() const { return forward_->kernels(); }
   [[nodiscard]] std::uint32_t lanes() const { return lanes_; }
   [[nodiscard]] T* coefficients(const Layer& layer) const {
     return tiles_ + std::size_t{layer.tile} * lanes_;

@@ -30,14 +30,17 @@
 // For what is smaller and faster inline, though a compiler that aims for size does not see it.
 #define ONNXVERIFY_INLINE inline __attribute__((always_inline))
 
-// Where size is the aim, a function with this keeps its own frame and registers.
 #ifdef __OPTIMIZE_SIZE__
+// Where size is the aim, a function with this keeps its own frame and registers.
 #define ONNXVERIFY_OWN_FRAME [[gnu::noinline]]
+// And one with this has all that it calls inline, for the sake of its loop over neurons.
+#define ONNXVERIFY_FLAT [[gnu::noinline, gnu::flatten]]
 #define ONNXVERIFY_HOST_INLINE
 #else
 // Where speed is the aim, a function with this is inlined, so that the loop around it vectorizes.
 #define ONNXVERIFY_HOST_INLINE ONNXVERIFY_INLINE
 #define ONNXVERIFY_OWN_FRAME inline
+#define ONNXVERIFY_FLAT inline
 #endif
 
 namespace onnxverify::core {

@@ -7,7 +7,7 @@ namespace onnxverify::core {
 template <class T>
 Forward<T>::Forward(Plan plan, const Kernels<T>& kernels, Semantics semantics, void* memory)
     : plan_(plan),
-      kernels_(&kernels),
+      kernels_(kOnDevice ? nullptr : &kernels),
       values_(static_cast<T*>(memory)),
       peaks_(values_ + plan.header().values),
       terms_(reinterpret_cast<ApplyTerm<T>*>(peaks_ + plan.layer_count())),
@@ -20,6 +20,23 @@ std::size_t Forward<T>::bytes(Plan plan) {
   return (std::size_t{header.values} + header.layers) * sizeof(T) +
          header.chunk * sizeof(ApplyTerm<T>) +
          std::size_t{header.bit_words} * sizeof(std::uint32_t);
+}
+
+/// Sets the live set if anything reads it, and returns at least the largest magnitude, or NaN.
+template <class T>
+T Forward<T>::survey(const Layer& layer) {
+  const bool keeps_live = relaxes() || !has_tuned_kernels();
+  if (layer.primitive == Primitive::Linear || layer.primitive == Primitive::LinearInt8) {
+    if (keeps_live) {
+      set_live(layer, nullptr);
+    }
+    return linear_peak_;
+  }
+  if (!keeps_live && layer.has(Layer::kSelects)) {
+    return peaks_[plan_.input_index(layer)];
+  }
+  const BoundArrays<T> y = bounds(layer);
+  return kernels().survey(y.lower, y.upper, layer.size, live_ + layer.bits);
 }
 
 template <class T>
@@ -39,8 +56,7 @@ Fault Forward<T>::step(std::uint32_t index) {
   if (fault != Fault::None) {
     return fault;
   }
-  const BoundArrays<T> y = bounds(layer);
-  const T peak = kernels_->survey(y.lower, y.upper, layer.size, live_ + layer.bits);
+  const T peak = survey(layer);
   peaks_[index] = peak;
   note_magnitude(peak);
   const T limit = executed ? std::numeric_limits<float>::max() : std::numeric_limits<T>::max();

@@ -48,7 +48,10 @@ class Forward {
   /// Step 0 takes the box in `bounds(plan.layer(0))`. After a fault no later layer may be stepped.
   [[nodiscard]] Fault step(std::uint32_t index);
 
-  /// For search, which takes gradients without stepping: sets a layer's live set, to all if null.
+  /// In place of a step, for a layer that still has its bounds over this box.
+  void keep(std::uint32_t index) { note_magnitude(peaks_[index]); }
+
+  /// Sets a layer's live set, to all if null.
   void set_live(const Layer& layer, const std::uint32_t* bits) {
     for (std::uint32_t word = 0; word < words_for(layer.size); ++word) {
       live_[layer.bits + word] = bits != nullptr ? bits[word] : ~0U;
@@ -60,7 +63,18 @@ class Forward {
   [[nodiscard]] bool has_statistics() const { return !kOnDevice && has_statistics_; }
 
   [[nodiscard]] Plan plan() const { return plan_; }
-  [[nodiscard]] const Kernels<T>& kernels() const { return *kernels_; }
+  /// In firmware the compiler sees the table, so kernels are called directly or not linked.
+  [[nodiscard]] ONNXVERIFY_INLINE const Kernels<T>& kernels() const {
+    if constexpr (kOnDevice && sizeof(T) == sizeof(float)) {
+      return device_kernels();
+    } else {
+      return *kernels_;
+    }
+  }
+  /// Firmware for a floating-point unit, which does not owe the bits of the portable kernels.
+  [[nodiscard]] ONNXVERIFY_INLINE bool has_tuned_kernels() const {
+    return kOnDevice && kernels().list_bounds != nullptr;
+  }
   [[nodiscard]] Semantics semantics() const { return kOnDevice ? Semantics::Float32 : semantics_; }
   [[nodiscard]] bool relaxes() const { return kGoesBackward && relaxes_; }
 
@@ -71,7 +85,7 @@ class Forward {
     return bounds(plan_.input(layer, place));
   }
   [[nodiscard]] T* relaxation(const Layer& layer) const { return values_ + layer.relaxation; }
-  /// The neurons that are not exactly 0.
+  /// The neurons that are not exactly 0. Tuned kernels keep them only with relaxations.
   [[nodiscard]] const std::uint32_t* live(const Layer& layer) const { return live_ + layer.bits; }
   /// Room for Header::chunk ApplyTerms, free between steps.
   [[nodiscard]] ApplyTerm<T>* terms() const { return terms_; }
@@ -80,6 +94,8 @@ class Forward {
   [[nodiscard]] T largest() const { return largest_; }
   /// For a quantity that a backward pass multiplies by, other than a neuron.
   void note_magnitude(T magnitude) { largest_ = max(magnitude, largest_); }
+  /// A Linear layer finds its own largest magnitude.
+  void note_linear_peak(T peak) { linear_peak_ = peak; }
   /// The relative error of `roundings` steps of an execution; in real arithmetic, of `stored`
   /// steps.
   [[nodiscard]] T execution_error(std::uint32_t roundings, std::uint32_t stored = 0) const {
@@ -91,6 +107,8 @@ class Forward {
   }
 
  private:
+  T survey(const Layer& layer);
+
   Plan plan_;
   const Kernels<T>* kernels_;
   T* values_;
@@ -98,6 +116,7 @@ class Forward {
   ApplyTerm<T>* terms_;
   std::uint32_t* live_;
   T largest_ = 1;
+  T linear_peak_ = 0;
   Semantics semantics_;
   bool relaxes_ = false;
   bool has_statistics_ = false;

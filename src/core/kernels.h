@@ -20,6 +20,17 @@ struct ApplyTerm {
   T magnitude;
 };
 
+/// At least one input. Each term's radius also takes `share` times its magnitude.
+template <class T>
+struct BoundRun {
+  const T* lower;
+  const T* upper;
+  std::uint32_t count;
+  std::uint32_t weights;  ///< Of the first input. The others follow by `stride`.
+  std::uint32_t stride;
+  T share;
+};
+
 /// center = W c, spread = abs(W) r and magnitude = abs(W) m. The last, or the last two, may be
 /// null. Each is summed from 0, in an order of depth `count`, then added to the target if
 /// `accumulates`.
@@ -145,7 +156,7 @@ struct Enclose {
   T* center_to_lower;
   T* spread_to_upper;
   T* magnitude_to_slack;  ///< Becomes e + backward_error * abs(W) m. May be null.
-  std::uint32_t count;
+  std::uint32_t count;    ///< At least 1.
   const float* shift;
   const float* shift_magnitude;
   T sum_error;  ///< The relative error of Apply's own sums.
@@ -154,6 +165,7 @@ struct Enclose {
   T on_shift;
   T underflow;
   T backward_error;
+  T peak;  ///< The largest magnitude in the layer's earlier runs.
 };
 
 template <class T>
@@ -162,7 +174,8 @@ struct Kernels {
   std::uint32_t lane_multiple;
 
   void (*apply)(const Apply<T>&);
-  void (*enclose)(const Enclose<T>&);
+  /// Returns the largest magnitude, as `survey` does.
+  T (*enclose)(const Enclose<T>&);
   /// ReLU's bounds and, unless `lines` has no slopes, its padded lines.
   void (*relu)(const T* lower, const T* upper, std::uint32_t size, T* out_lower, T* out_upper,
                const LineArrays<T>& lines);
@@ -182,7 +195,17 @@ struct Kernels {
   /// and returns how many. It may write over the 32 places from `terms`.
   std::uint32_t (*list_terms)(std::uint32_t members, CombineTerm first,
                               CombineTerm* terms) = nullptr;
+
+  // A table that is tuned for firmware has both of these, and any other has neither.
+  /// Writes a term for each input that is not 0, with no need of a live
+  /// set, and returns the end of them. Radius and magnitude may be four roundings short.
+  ApplyTerm<T>* (*list_bounds)(const BoundRun<T>&, ApplyTerm<T>* terms) = nullptr;
+  /// Substitutes ReLUs whose inputs have these finite bounds.
+  void (*substitute_relu)(const Tile<T>&, const T* lower, const T* upper) = nullptr;
 };
+
+/// The one table that firmware has. The device's code defines it.
+const Kernels<float>& device_kernels();
 
 /// Plain C++ in a fixed order: without contraction, the same bits on every machine.
 template <class T>

@@ -90,6 +90,7 @@ struct Layer {
   enum Flag : std::uint8_t {
     kBox = 1,      ///< Made of inputs one to one, so substituting further gains nothing.
     kRefined = 2,  ///< A relaxation depends on its bounds, and CROWN can tighten them.
+    kSelects = 4,  ///< Each neuron is 0 or a neuron of its one input.
   };
 
   Primitive primitive;
@@ -148,6 +149,9 @@ struct GroupParameters {
   std::uint32_t table_at;
   /// For a Sum: what a shift folded through it adds to the magnitude of each term.
   float hidden_shift;
+  /// For a Max that no backward pass goes through: not 0 if each group has the member 0 too. It is
+  /// then a ReLU and a Max in one.
+  std::uint32_t rectifies;
 };
 
 struct ProductParameters {

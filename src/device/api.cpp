@@ -38,37 +38,47 @@ onnxverify_status check_call(const onnxverify_checker* checker, const Inputs& in
   const Image& image = image_at(checker->plan);
   const auto* reach = image.at<Reach>(image.reaches_at);
   const float* upper = inputs.upper != nullptr ? inputs.upper : inputs.lower;
+  // It stays 0 unless an end is infinite or NaN.
+  float zero = 0;
   for (std::uint32_t i = 0; i < checker->inputs; ++i, reach += image.reach_stride) {
     const core::Interval<float> x = {inputs.lower[i], upper[i]};
-    if (!(x.finite() && reach->lowest <= x.lower && x.lower <= x.upper &&
-          x.upper <= reach->highest && (inputs.radius == nullptr || inputs.radius[i] >= 0))) {
+    zero = zero * x.lower * x.upper;
+    if (!(reach->lowest <= x.lower && x.lower <= x.upper && x.upper <= reach->highest &&
+          (inputs.radius == nullptr || inputs.radius[i] >= 0))) {
       return ONNXVERIFY_BAD_READING;
     }
   }
-  return ONNXVERIFY_OK;
+  return zero == 0 ? ONNXVERIFY_OK : ONNXVERIFY_BAD_READING;
 }
 
 /// A caller's radius replaces the exported one, but not at an end that the region fixes.
-float scaled_radius(float exported, const Inputs& inputs, std::uint32_t i) {
+ONNXVERIFY_OWN_FRAME float scaled_radius(float exported, const Inputs& inputs, std::uint32_t i) {
   const float radius =
       inputs.radius != nullptr && core::is_finite(exported) ? inputs.radius[i] : exported;
   // With flush-to-zero a subnormal radius would count as 0, however large its multiple.
   return core::up(core::max(std::numeric_limits<float>::min(), radius) * inputs.multiple);
 }
 
-void set_box(const Ladder& ladder, const Inputs& inputs, std::uint32_t count) {
+ONNXVERIFY_FLAT void set_box(const Ladder& ladder, const Inputs& inputs, std::uint32_t count) {
   const core::BoundArrays<float> box = ladder.box();
   const Image& image = ladder.image();
   const auto* reach = image.at<Reach>(image.reaches_at);
-  for (std::uint32_t i = 0; i < count; ++i, reach += image.reach_stride) {
-    const float x = inputs.lower[i];
-    if (inputs.upper != nullptr) {
-      box.set(i, {x, inputs.upper[i]});
-    } else {
-      box.set(i, intersect({core::down(x - scaled_radius(reach->below, inputs, i)),
-                            core::up(x + scaled_radius(reach->above, inputs, i))},
-                           core::Interval<float>{reach->lowest, reach->highest}));
+  if (inputs.upper != nullptr) {
+    for (std::uint32_t i = 0; i < count; ++i) {
+      box.set(i, {inputs.lower[i], inputs.upper[i]});
     }
+    return;
+  }
+  // The radii of these first inputs serve the rest.
+  const std::uint32_t own_radii = image.reach_stride != 0 || inputs.radius != nullptr ? count : 1;
+  core::Interval<float> radii = {0, 0};
+  for (std::uint32_t i = 0; i < count; ++i, reach += image.reach_stride) {
+    if (i < own_radii) {
+      radii = {scaled_radius(reach->below, inputs, i), scaled_radius(reach->above, inputs, i)};
+    }
+    const float x = inputs.lower[i];
+    box.set(i, intersect({core::down(x - radii.lower), core::up(x + radii.upper)},
+                         core::Interval<float>{reach->lowest, reach->highest}));
   }
 }
 

@@ -1,4 +1,5 @@
-// The two matrix kernels for a Cortex-M with a scalar floating-point unit: M4F, M7 and M33.
+// The two matrix kernels, and the lanes of a tile, for a Cortex-M with a scalar floating-point
+// unit: M4F, M7 and M33.
 //
 // Each sum starts from 0 and takes its terms in order, as the portable ones do, with one rounding a
 // term in place of two. Compilers do not emit VLDM, which loads several weights at once.
@@ -81,7 +82,7 @@ ONNXVERIFY_INLINE void apply_block(const Term* term, const Term* end, const floa
 }
 // clang-format on
 
-inline void apply(const core::Apply<float>& job) {
+ONNXVERIFY_OWN_FRAME void apply(const core::Apply<float>& job) {
   const Term* const end = job.terms + job.count;
   const float* weights = job.weights;
   const float* const last = weights + job.outputs;
@@ -101,7 +102,7 @@ inline void apply(const core::Apply<float>& job) {
       sums[1] = __builtin_fmaf(core::abs(weight), term->radius, sums[1]);
       sums[2] = __builtin_fmaf(core::abs(weight), term->magnitude, sums[2]);
     }
-    const auto store = [adds](float*& target, float sum) __attribute__((always_inline)) {
+    const auto store = [adds](float*& target, float sum) ONNXVERIFY_INLINE_LAMBDA {
       if (target != nullptr) {
         *target = adds ? sum + *target : sum;
         ++target;
@@ -115,33 +116,113 @@ inline void apply(const core::Apply<float>& job) {
   }
 }
 
+/// A sum for each lane of a tile, for row_kernels.h.
+class Lanes {
+ public:
+  ONNXVERIFY_INLINE explicit Lanes(std::uint32_t count) : count_(count) {
+    sums_[0] = sums_[1] = sums_[2] = sums_[3] = 0;
+  }
+
+  /// The least of a * y.
+  void add_least(const float* row, core::Interval<float> y) {
+    each([&](int k) ONNXVERIFY_INLINE_LAMBDA {
+      sums_[k] = __builtin_fmaf(row[k], row[k] > 0 ? y.lower : y.upper, sums_[k]);
+    });
+  }
+  /// The same, and a is multiplied by the slope of that side.
+  void add_and_scale(float* row, core::Interval<float> y, core::Interval<float> slopes) {
+    each([&](int k) ONNXVERIFY_INLINE_LAMBDA {
+      if (const float a = row[k]; a > 0) {
+        sums_[k] = __builtin_fmaf(a, y.lower, sums_[k]);
+        row[k] = a * slopes.lower;
+      } else {
+        sums_[k] = __builtin_fmaf(a, y.upper, sums_[k]);
+        row[k] = a * slopes.upper;
+      }
+    });
+  }
+  void add_around(const float* row, float center, float radius) {
+    each([&](int k) ONNXVERIFY_INLINE_LAMBDA {
+      sums_[k] =
+          __builtin_fmaf(-core::abs(row[k]), radius, __builtin_fmaf(row[k], center, sums_[k]));
+    });
+  }
+  void scale(float* row, float factor) const {
+    each([&](int k) ONNXVERIFY_INLINE_LAMBDA { row[k] *= factor; });
+  }
+  ONNXVERIFY_INLINE void move(const float* row, float sign, float* target, bool adds) const {
+    if (adds) {
+      each([&](int k)
+               ONNXVERIFY_INLINE_LAMBDA { target[k] = __builtin_fmaf(row[k], sign, target[k]); });
+    } else {
+      each([&](int k) ONNXVERIFY_INLINE_LAMBDA { target[k] = row[k] * sign; });
+    }
+  }
+  void add(const Lanes& other) {
+    ONNXVERIFY_UNROLL for (int k = 0; k < 4; ++k) {
+      sums_[k] += other.sums_[k];
+    }
+  }
+  /// Rounds down.
+  void add_to(float* constant) const {
+    each([&](int k) ONNXVERIFY_INLINE_LAMBDA {
+      const float sum = constant[k] + sums_[k];
+      constant[k] = __builtin_fmaf(-3 * core::kUnit<float>, core::abs(sum), sum);
+    });
+  }
+
+ private:
+  template <class Step>
+  ONNXVERIFY_INLINE void each(Step step) const {
+    if (count_ > 2) {
+      if (count_ > 3) {
+        step(3);
+      }
+      step(2);
+      step(1);
+    } else if (count_ > 1) {
+      step(1);
+    }
+    step(0);
+  }
+
+  std::uint32_t count_;
+  float sums_[4];
+};
+
 // A column's sums are four registers from s8, s12, s16 or s20, and a term's row is in s0 to s3.
 // clang-format off
-#define ONNXVERIFY_TWO_LANES(column, a, b, c, d) \
-  "add %[at], %[" column "], %[offset], lsl #2\n vldr s4, [%[at]]\n" \
-  "vfma.f32 s" #a ", s0, s4\n vfma.f32 s" #b ", s1, s4\n"
-#define ONNXVERIFY_THREE_LANES(column, a, b, c, d) ONNXVERIFY_TWO_LANES(column, a, b, c, d) \
-  "vfma.f32 s" #c ", s2, s4\n"
-#define ONNXVERIFY_FOUR_LANES(column, a, b, c, d) ONNXVERIFY_THREE_LANES(column, a, b, c, d) \
-  "vfma.f32 s" #d ", s3, s4\n"
+#define ONNXVERIFY_TWO_LANES(w, a, b, c, d) \
+  "vfma.f32 s" #a ", s0, " w "\n vfma.f32 s" #b ", s1, " w "\n"
+#define ONNXVERIFY_THREE_LANES(w, a, b, c, d) ONNXVERIFY_TWO_LANES(w, a, b, c, d) \
+  "vfma.f32 s" #c ", s2, " w "\n"
+#define ONNXVERIFY_FOUR_LANES(w, a, b, c, d) ONNXVERIFY_THREE_LANES(w, a, b, c, d) \
+  "vfma.f32 s" #d ", s3, " w "\n"
+
+// VLDR takes no index, so two weights come through the integer registers.
+#define ONNXVERIFY_TWO_WEIGHTS(first, second) \
+  "ldr %[at], [%[" first "], %[offset], lsl #2]\n" \
+  "ldr %[spare], [%[" second "], %[offset], lsl #2]\n" \
+  "vmov s4, s5, %[at], %[spare]\n"
 
 #define ONNXVERIFY_EACH_ROW(LABEL, LAST, STEP) \
   LABEL ": ldrd %[at], %[offset], [%[term]], #8\n" \
   "mla %[at], %[at], %[row_bytes], %[source]\n" \
   "vldmia %[at], {s0-" LAST "}\n" \
-  STEP("w0", 8, 9, 10, 11) STEP("w1", 12, 13, 14, 15) \
-  STEP("w2", 16, 17, 18, 19) STEP("w3", 20, 21, 22, 23) \
+  ONNXVERIFY_TWO_WEIGHTS("w0", "w1") STEP("s4", 8, 9, 10, 11) STEP("s5", 12, 13, 14, 15) \
+  ONNXVERIFY_TWO_WEIGHTS("w2", "w3") STEP("s4", 16, 17, 18, 19) STEP("s5", 20, 21, 22, 23) \
   "cmp %[term], %[end]\n" \
   "bne " LABEL "b\n"
 
 /// Four columns of a job that has terms. A row of one lane is read with the word after it, which is in the
 /// workspace because the constants follow the tiles; that lane is never used.
 ONNXVERIFY_INLINE void combine_block(const core::Combine<float>& job, const float* const (&weights)[4],
-                                     float (&sums)[4][4]) {
+                                     float (&sums)[16]) {
   static_assert(sizeof(core::CombineTerm) == 8 && offsetof(core::CombineTerm, weights) == 4);
   const core::CombineTerm* term = job.terms;
   const float* at = kZeros;
   std::uint32_t offset = 0;
+  std::uint32_t spare = 0;
   asm volatile(
       "vldmia %[at], {s8-s15}\n vldmia %[at], {s16-s23}\n"
       "cmp %[row_bytes], #12\n bhi 4f\n beq 3f\n"
@@ -151,7 +232,7 @@ ONNXVERIFY_INLINE void combine_block(const core::Combine<float>& job, const floa
       "b 5f\n"
       ONNXVERIFY_EACH_ROW("4", "s3", ONNXVERIFY_FOUR_LANES)
       "5: vstmia %[sums], {s8-s23}\n"
-      : [term] "+&r"(term), [at] "+&r"(at), [offset] "=&r"(offset)
+      : [term] "+&r"(term), [at] "+&r"(at), [offset] "=&r"(offset), [spare] "=&r"(spare)
       : [end] "r"(term + job.count), [row_bytes] "r"(job.lanes * sizeof(float)),
         [source] "r"(job.source), [sums] "r"(sums), [w0] "r"(weights[0]), [w1] "r"(weights[1]),
         [w2] "r"(weights[2]), [w3] "r"(weights[3])
@@ -160,30 +241,23 @@ ONNXVERIFY_INLINE void combine_block(const core::Combine<float>& job, const floa
 // clang-format on
 
 /// For at most four lanes. Past the last column a block repeats its first, and drops the result.
-inline void combine(const core::Combine<float>& job) {
+ONNXVERIFY_OWN_FRAME void combine(const core::Combine<float>& job) {
   const std::uint32_t* const end = job.columns + job.column_count;
   for (const std::uint32_t* column = job.columns; column != end;) {
     const float* weights[4];
     ONNXVERIFY_UNROLL for (int c = 0; c < 4; ++c) {
       weights[c] = job.weights + column[c < end - column ? c : 0] * job.weight_stride;
     }
-    float sums[4][4];
+    float sums[16];
     combine_block(job, weights, sums);
-    const std::uint32_t lanes = job.lanes;
-    for (int c = 0; c < 4 && column != end; ++c) {
-      float* target = job.target + *column++ * job.target_stride * lanes;
-      const float* sum = sums[c];
-      const float* const last = sum + lanes;
-      if (job.accumulates) {
-        do {
-          *target++ += *sum++;
-        } while (sum != last);
-      } else {
-        do {
-          *target++ = *sum++;
-        } while (sum != last);
-      }
-    }
+    const Lanes lanes(job.lanes);
+    const std::uint32_t stride = job.target_stride * job.lanes;
+    const float* sum = sums;
+    const std::uint32_t* const last = column + core::min<std::ptrdiff_t>(end - column, 4);
+    do {
+      lanes.move(sum, 1, job.target + *column * stride, job.accumulates);
+      sum += 4;
+    } while (++column != last);
   }
 }
 

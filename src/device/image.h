@@ -76,7 +76,8 @@ struct Image {
   std::uint32_t reaches_at;
   /// 1 if each input has its own Reach, and 0 if they share one.
   std::uint32_t reach_stride;
-  std::uint32_t has_claims;
+  std::uint16_t has_claims;
+  std::uint16_t claims_read_input;
   std::uint32_t rows_at;
   std::uint32_t row_count;
   /// Each clause is a count and that many rows. It is safe once one of them is excluded.

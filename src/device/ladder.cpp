@@ -1,15 +1,26 @@
 #include "device/ladder.h"
 
-#include "device/kernels.h"
-
 namespace onnxverify::device {
 
 using core::kGoesBackward;
 
+namespace {
+
+/// CROWN leaves a Linear layer unrefined before an activation only if nothing before it is refined
+/// either. Such a layer keeps its bounds, which a second pass would only find again.
+bool depends_on_box_alone(const core::Layer& layer) {
+  return layer.activation != 0 && !layer.has(core::Layer::kRefined) &&
+         (layer.primitive == core::Primitive::Linear ||
+          layer.primitive == core::Primitive::LinearInt8);
+}
+
+}  // namespace
+
 Ladder::Ladder(const onnxverify_checker& checker)
     : image_(image_at(checker.plan)),
       state_(*static_cast<State*>(checker.workspace)),
-      forward_(image_.plan(), kernels(), core::Semantics::Float32, place(image_.places.forward)) {}
+      forward_(image_.plan(), core::device_kernels(), core::Semantics::Float32,
+               place(image_.places.forward)) {}
 
 void Ladder::begin(std::uint32_t last_rung, bool bounds_outputs) {
   __builtin_memset(place(0), 0, image_.places.forward);
@@ -63,7 +74,9 @@ onnxverify_status Ladder::climb(std::uint32_t budget) {
 onnxverify_status Ladder::step_forward() {
   const std::uint32_t index = state_.layer;
   state_.work += work_through(index) - (index == 0 ? 0 : work_through(index - 1));
-  if (forward_.step(index) != core::Fault::None) {
+  if (kGoesBackward && state_.has_first_bounds && depends_on_box_alone(plan().layer(index))) {
+    forward_.keep(index);
+  } else if (forward_.step(index) != core::Fault::None) {
     return box_unproved();
   }
   const bool refines =
@@ -133,7 +146,9 @@ onnxverify_status Ladder::step_rows() {
     return box_unproved();
   }
   core::Backward<float> pass = backward();
-  pass.begin(count, false);
+  // Only splitting, and a row with terms on the input, have a use for the input's coefficients.
+  pass.begin(count, forward_.has_tuned_kernels() && state_.last_rung != ONNXVERIFY_SPLIT &&
+                        image_.claims_read_input == 0);
   for (std::uint32_t index = plan().layer_count(); index-- > 0;) {
     for (std::uint32_t lane = 0; lane < count; ++lane) {
       Terms terms;
@@ -224,6 +239,7 @@ onnxverify_status Ladder::box_unproved() {
   }
   if (state_.rung < ONNXVERIFY_CROWN) {
     state_.rung = ONNXVERIFY_CROWN;
+    state_.has_first_bounds = state_.phase == Phase::Rows;
     return restart();
   }
   if (state_.last_rung != ONNXVERIFY_SPLIT || state_.depth == image_.split_depth) {
@@ -236,6 +252,7 @@ onnxverify_status Ladder::box_unproved() {
   splits()[state_.depth++] = {input, 0, box().upper[input]};
   box().upper[input] = box()[input].middle();
   state_.rung = ONNXVERIFY_SPLIT;
+  state_.has_first_bounds = false;
   return restart();
 }
 

@@ -32,6 +32,8 @@ struct alignas(ONNXVERIFY_WORKSPACE_ALIGNMENT) State {
   std::uint8_t depth;
   /// The goal is the outputs' bounds, not the claims.
   bool bounds_outputs;
+  /// An interval pass with relaxations has run to its end on this very box.
+  bool has_first_bounds;
 };
 
 /// One halving of the box. The lower half goes first.

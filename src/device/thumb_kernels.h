@@ -60,4 +60,36 @@ inline float survey(const float* lower, const float* upper, std::uint32_t size,
   return __builtin_bit_cast(float, largest >> 1U);
 }
 
+/// The centre c is within u * abs(c) of the middle. With r = upper - c, no point is farther from c
+/// than r + 2u * abs(c), which the share takes in. So abs(c) + r is the magnitude, four roundings
+/// short. An input that is -0 counts as live.
+ONNXVERIFY_INLINE core::ApplyTerm<float>* list_bounds(const core::BoundRun<float>& run,
+                                                      core::ApplyTerm<float>* terms) {
+  constexpr float kUnit = core::kUnit<float>;
+  const float* lower = run.lower;
+  const float* upper = run.upper;
+  std::uint32_t weights = run.weights;
+  std::uint32_t a = 0;
+  std::uint32_t b = 0;
+  asm volatile(
+      "1: ldr %[a], [%[lower]], #4\n"
+      "ldr %[b], [%[upper]], #4\n"
+      "vmov s2, s3, %[a], %[b]\n"
+      "orrs %[a], %[b]\n beq 2f\n"
+      "vmul.f32 s0, s2, %[half]\n vfma.f32 s0, s3, %[half]\n"
+      "vsub.f32 s1, s3, s0\n"
+      "vabs.f32 s2, s0\n vadd.f32 s2, s2, s1\n"
+      "vfma.f32 s1, s2, %[share]\n"
+      "str %[weights], [%[terms]], #4\n"
+      "vstmia %[terms]!, {s0-s2}\n"
+      "2: add %[weights], %[stride]\n"
+      "cmp %[lower], %[end]\n bne 1b\n"
+      : [a] "=&r"(a), [b] "=&r"(b), [lower] "+&r"(lower), [upper] "+&r"(upper),
+        [weights] "+&r"(weights), [terms] "+&r"(terms)
+      : [end] "r"(run.lower + run.count), [stride] "r"(run.stride), [half] "t"(0.5F),
+        [share] "t"(run.share * (1 + 8 * kUnit) + 4 * kUnit)
+      : "cc", "memory", "d0", "d1");
+  return terms;
+}
+
 }  // namespace onnxverify::device::thumb

@@ -25,6 +25,7 @@ class LayerCheck {
     const core::Header& header = plan_.header();
     return layer_.primitive < Primitive::Count && core::is_linked(layer_.primitive) &&
            (index_ == 0) == is(Primitive::Input) && layer_.size != 0 &&
+           (!layer_.has(Layer::kSelects) || layer_.input_count != 0) &&
            within(layer_.bounds, times(2, layer_.size), header.values) &&
            within(layer_.tile, layer_.size, header.tile_neurons) && inputs_fit() &&
            parameters_fit() && core::relaxation_size(plan_, layer_) < kCountLimit &&
@@ -128,7 +129,10 @@ class LayerCheck {
     std::uint32_t weights = times(shape.group_inputs(), shape.output_channels);
     for (std::uint32_t i = 0; i < 2; ++i) {
       const core::Axis& axis = i == 0 ? shape.y : shape.x;
-      if (axis.stride == 0) {
+      // With these below the limit, no place along the axis wraps.
+      const std::uint32_t stride = times(axis.output, axis.stride);
+      const std::uint32_t dilation = times(axis.taps, axis.dilation);
+      if (stride == 0 || dilation == 0 || (stride | dilation | axis.padding) >= kCountLimit) {
         return false;
       }
       inputs = times(inputs, axis.input);

@@ -90,6 +90,9 @@ void append_claims(Words& words, device::Image& image, core::Plan plan, const Br
                            [&](std::uint32_t row) { return row_count() + row; });
   }
   for (const plan::ClaimRow<float>& row : claims.rows) {
+    if (std::ranges::count(row.terms, 0U, &Term::layer) != 0) {
+      image.claims_read_input = 1;
+    }
     rows.push_back({append(words, row.terms), static_cast<std::uint32_t>(row.terms.size()),
                     threshold_of(row), 0});
   }
@@ -139,9 +142,6 @@ void note_needs(device::Image& image, core::Plan plan) {
     }
     if (layer.primitive == core::Primitive::Activation) {
       image.functions |= bit(plan.parameters<core::Activation>(layer).function);
-    } else if (layer.primitive == core::Primitive::Softmax &&
-               image.last_rung != ONNXVERIFY_INTERVALS) {
-      image.functions |= bit(core::Function::Exp);
     }
   }
 }

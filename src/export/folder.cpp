@@ -17,7 +17,6 @@ namespace fs = std::filesystem;
 
 /// By this file an export folder is known. Until all else is written, it stops any build.
 constexpr std::string_view kKnownFile = "include/onnxverify_model.h";
-constexpr std::string_view kModelSource = "src/onnxverify_model.cpp";
 
 using Fields = std::map<std::string, std::string>;
 
@@ -32,16 +31,25 @@ std::string initializer(std::span<const Item> items, fmt::format_string<const It
   return text;
 }
 
-/// Each source to compile, on a line of its own.
-std::string source_list(fmt::format_string<std::string_view&> format) {
-  std::string_view path = kModelSource;
-  std::string text = fmt::format(format, path);
+/// The library's sources are parts of one translation unit. They get another ending, so that a
+/// build that takes every .cpp file in the folder leaves them alone.
+std::string exported_name(std::string_view path) {
+  return path.ends_with(".cpp") ? fs::path(path).replace_extension(".inl").string()
+                                : std::string(path);
+}
+
+/// The primitives go first, because their rules are specializations that the passes use.
+std::string included_parts() {
+  std::string primitives;
+  std::string others;
   for (const EmbeddedFile& file : embedded_files()) {
-    if (path = file.path; path.ends_with(".cpp")) {
-      text.append("\n").append(fmt::format(format, path));
+    if (const std::string_view path = file.path; path.ends_with(".cpp")) {
+      (path.starts_with("src/core/primitives/") ? primitives : others) +=
+          fmt::format("#include \"{}\"\n#undef ONNXVERIFY_INSTANTIATE\n",
+                      exported_name(path.substr(path.find('/') + 1)));
     }
   }
-  return text;
+  return primitives + others;
 }
 
 std::string work_macros(const CompiledImage& image) {
@@ -111,17 +119,16 @@ void write_folder(const fs::path& folder, const CompiledImage& image, std::span<
       {"PLAN_WORDS", fmt::to_string(image.words().size())},
       {"PLAN", initializer(image.words(), "{:#010x},")},
       {"SAMPLE", initializer(sample, "{:.8e}F,")},
-      {"MESON_SOURCES", source_list("    '{}',")},
-      {"CMAKE_SOURCES", source_list("  \"${{CMAKE_CURRENT_LIST_DIR}}/{}\"")},
+      {"PARTS", included_parts()},
   };
   write_into(folder, kKnownFile, "#error The export did not finish.\n");
   constexpr std::string_view kTemplate = ".in";
   std::string header;
   for (const EmbeddedFile& file : embedded_files()) {
-    std::string_view name = file.path;
+    std::string name = exported_name(file.path);
     std::string content(file.content);
     if (name.ends_with(kTemplate)) {
-      name.remove_suffix(kTemplate.size());
+      name.resize(name.size() - kTemplate.size());
       content = filled(std::move(content), fields);
     } else if (name == "src/core/config.h") {
       content.insert(0, configuration(image.view(), links_everything));

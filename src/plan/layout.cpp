@@ -70,6 +70,12 @@ bool is_relaxed(Primitive primitive) {
          primitive == Primitive::Softmax || primitive == Primitive::Normalize;
 }
 
+bool selects(const Step& step) {
+  return step.primitive == Primitive::Max || (step.is_movement() && step.inputs.size() == 1) ||
+         (step.primitive == Primitive::Activation &&
+          step.as<core::Activation>().function == core::Function::Relu);
+}
+
 /// The most places in an index map that name one element.
 std::uint32_t most_repeats(const Step& step, std::uint32_t input_size) {
   std::vector<std::uint32_t> counts(input_size);
@@ -233,6 +239,9 @@ void mark_layers(const std::vector<Step>& steps, std::uint32_t chunk, std::span<
                    steps[step.inputs[0]].readers.size() == 1);
     if (fits[i] == Fit::Independent && from_box) {
       layers[i].flags |= Layer::kBox;
+    }
+    if (selects(step)) {
+      layers[i].flags |= Layer::kSelects;
     }
 
     std::vector<std::uint32_t> relaxed = step.readers;

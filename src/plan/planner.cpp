@@ -66,11 +66,12 @@ class Encoder {
       case Primitive::Sum:
       case Primitive::Max:
         return record(core::GroupParameters{index_map(step).second, append(*index_map(step).first),
-                                            float_above(price.hidden_shift)});
+                                            float_above(price.hidden_shift),
+                                            step.rectifies ? 1U : 0U});
       case Primitive::ArgMax: {
         const std::vector<float>& labels = step.as<graph::ArgMax>().labels;
         return record(
-            core::GroupParameters{static_cast<std::uint32_t>(labels.size()), append(labels), 0});
+            core::GroupParameters{static_cast<std::uint32_t>(labels.size()), append(labels), 0, 0});
       }
       case Primitive::Activation:
         return activation(step.as<core::Activation>());
@@ -155,14 +156,14 @@ class Encoder {
   }
 
   std::uint32_t linear(const Step& step, const Price& price) {
-    // The host's kernels like long runs of biases.
-    constexpr std::size_t kHostRun = 256;
+    // The kernels like long runs of biases. A device pays for them in flash.
+    const std::size_t run = layout_ == Layout::Host ? 256 : 64;
     const core::Geometry& geometry = step.as<graph::Linear>().geometry;
     const std::size_t channels = geometry.output_channels;
     Affine affine = step.affine;
     affine.repeat(channels, step.size());
-    if (layout_ == Layout::Host && affine.shift.size() < kHostRun) {
-      affine.repeat(kHostRun / affine.shift.size() * affine.shift.size(), step.size());
+    if (affine.shift.size() < run) {
+      affine.repeat(run / affine.shift.size() * affine.shift.size(), step.size());
     }
     const std::uint32_t weights_at = weights(step, affine);
     const core::AffineParameters bias = shifts(affine, [&](std::size_t j) {

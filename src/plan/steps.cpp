@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 
 namespace onnxverify::plan {
 namespace {
@@ -40,7 +41,11 @@ class Fuser {
  public:
   Fuser(const graph::Graph& graph, core::Layout layout)
       : graph_(graph), layout_(layout), reads_(count_reads(graph)), step_of_(graph.nodes.size()) {
-    for (const graph::Node& node : graph.nodes) {
+    for (graph::NodeId id = 0; id < graph.nodes.size(); ++id) {
+      const graph::Node& node = graph.nodes[id];
+      if (reads_[id] > 0 && std::holds_alternative<graph::Max>(node.operation)) {
+        pooled_.insert(node.inputs[0]);
+      }
       if (const auto* linear = std::get_if<graph::Linear>(&node.operation)) {
         ++sharers_[linear->weights.get()];
       }
@@ -59,6 +64,10 @@ class Fuser {
  private:
   void take(graph::NodeId id) {
     const graph::Node& node = graph_.nodes[id];
+    if (is_left_to_max(id)) {
+      step_of_[id] = step_of_[node.inputs[0]];
+      return;
+    }
     step_of_[id] = joins_its_input(node) ? step_of_[node.inputs[0]] : begin_step(node);
     Step& step = steps_[step_of_[id]];
     step.result = id;
@@ -79,12 +88,23 @@ class Fuser {
         fits_int8(*step.as<graph::Linear>().weights)) {
       step.primitive = Primitive::LinearInt8;
     }
+    step.rectifies = step.primitive == Primitive::Max && is_left_to_max(node.inputs[0]);
     for (const graph::NodeId input : node.inputs) {
       step.inputs.push_back(step_of_[input]);
       steps_[step_of_[input]].readers.push_back(index);
     }
     steps_.push_back(std::move(step));
     return index;
+  }
+
+  /// For intervals alone, a ReLU between a Linear layer and a Max needs no layer of its own. No end
+  /// of a Linear layer's bounds is subnormal, so the Max has nothing to flush.
+  [[nodiscard]] bool is_left_to_max(graph::NodeId id) const {
+    const graph::Node& node = graph_.nodes[id];
+    const auto* activation = std::get_if<core::Activation>(&node.operation);
+    return layout_ == core::Layout::IntervalsOnly && activation != nullptr &&
+           activation->function == core::Function::Relu && reads_[id] == 1 &&
+           pooled_.contains(id) && steps_[step_of_[node.inputs[0]]].is_linear();
   }
 
   [[nodiscard]] bool joins_its_input(const graph::Node& node) const {
@@ -109,6 +129,8 @@ class Fuser {
   std::vector<std::uint32_t> reads_;
   std::vector<std::uint32_t> step_of_;
   std::map<const void*, std::uint32_t> sharers_;
+  /// The nodes that a Max reads.
+  std::set<graph::NodeId> pooled_;
   std::vector<Step> steps_;
 };
 

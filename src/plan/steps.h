@@ -42,6 +42,8 @@ struct Step {
   std::vector<std::uint32_t> readers;
   /// For a Linear step, what follows its product.
   Affine affine;
+  /// A Max that stands for the ReLU before it too.
+  bool rectifies = false;
 
   [[nodiscard]] std::uint32_t size() const { return node->size; }
   [[nodiscard]] bool is_linear() const {

@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "core/activation_oracle.h"
+#include "core/functions/exp_lines.h"
 
 namespace onnxverify::core {
 namespace {
@@ -33,6 +34,26 @@ TEST_CASE_TEMPLATE("exp, log and sqrt are enclosed within a few ulps", T, float,
     if (size > 0) {
       check_encloses(oracle::maybe_flushing(flush, [&] { return log_bounds(size); }),
                      Real(size).apply(mpfr_log));
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("a softmax's lines hold exp between them", T, float, double) {
+  oracle::Inputs<T> inputs(3);
+  for (int trial = 0; trial < 3000; ++trial) {
+    const T upper = trial % 3 == 0 ? -abs(inputs.number()) / 4 : T(inputs.between(-90, 0));
+    const T width = trial % 5 == 0 ? 0 : T(std::exp2(inputs.between(-30, 8)));
+    const Interval<T> x = {upper - width, upper};
+    const Lines<T> lines = oracle::maybe_flushing(trial % 2 == 1, [&] { return exp_lines(x); });
+    CAPTURE(x.lower);
+    CAPTURE(x.upper);
+    for (const T t : {x.lower, x.middle(), T(inputs.between(x.lower, x.upper)), x.upper}) {
+      const Real exact = Real(t).apply(mpfr_exp);
+      CHECK((Real(lines.lower.slope) * Real(t) + Real(lines.lower.intercept) <= exact));
+      CHECK((exact <= Real(lines.upper.slope) * Real(t) + Real(lines.upper.intercept)));
+    }
+    if (const T t = x.middle(); t > -50) {
+      CHECK(lines.lower.slope * t + lines.lower.intercept > T(0.999) * std::exp(t));
     }
   }
 }

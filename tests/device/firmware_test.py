@@ -19,6 +19,7 @@ from firmware import Firmware, emulator, run  # noqa: E402
 ONNXVERIFY = Path(sys.argv[1]).resolve()
 WINE = [ROOT / "models/wine.onnx", ROOT / "models/wine.txt"]
 POSITIVE = [ROOT / "models/positive.onnx", ROOT / "models/positive.txt"]
+CNN1D = [HERE / "models/cnn1d.onnx", HERE / "models/cnn1d.txt"]
 FORBIDDEN = re.compile(
     r"_*(malloc|calloc|realloc|free|sbrk)(_r)?|_Z(nw|na|dl|da).*|__cxa_.*|_Unwind_.*|__gxx_.*"
     r"|__aeabi_(unwind.*|d.*)|__.*df\d?|(exp|log|sqrt|pow|tanh|erf|sin|cos|floor|rint|fma|fabs)f?"
@@ -84,7 +85,7 @@ def emulate(*arguments):
     result = json.loads(run(ROOT / "tools/emulate", *arguments))
     print(result)
     assert result["verdict"] == "verified"
-    assert 0 < result["stack_bytes"] <= result["stack_bound_bytes"]
+    assert 0 < result["stack_bytes"] <= result["stack_bound_bytes"] <= 1024
     return result
 
 
@@ -93,12 +94,17 @@ def footprint(_folder, method, limit):
     assert 1.90399 < result["lower"][0] < 1.904
     assert 2.256 < result["upper"][0] < 2.25601
     assert result["code_bytes"] <= int(limit)
-    assert result["stack_bound_bytes"] <= 1024
 
 
 def demo(_folder):
     result = emulate(*WINE, "--cpu=cortex-m0plus")
     assert result["ram_bytes"] + result["stack_bound_bytes"] <= 16 * 1024
+
+
+def convolution(_folder):
+    """One inference of this model by onnx2c at -O2 takes 166,720 instructions."""
+    assert emulate(*CNN1D, "--cpu=cortex-m4f", "--method=ibp")["instructions"] <= 166720
+    emulate(*CNN1D, "--cpu=cortex-m4f")
 
 
 def folder_builds(folder):
@@ -123,6 +129,6 @@ def folder_builds(folder):
 
 
 if __name__ == "__main__":
-    tests = {test.__name__: test for test in [board, rv32, footprint, demo, folder_builds]}
+    tests = {test.__name__: test for test in [board, rv32, footprint, demo, convolution, folder_builds]}
     with tempfile.TemporaryDirectory() as scratch:
         tests[sys.argv[2]](Path(scratch), *sys.argv[3:])

@@ -18,6 +18,7 @@ firmware_tests = {
   'size with intervals alone': ['footprint', 'ibp', '4096'],
   'size with every rung': ['footprint', 'auto', '12288'],
   'the demo in 16 KB': ['demo'],
+  'the cost of a convolution': ['convolution'],
   'the export folder builds': ['folder_builds'],
 }
 foreach cpu : ['m0plus', 'm3', 'm4f', 'm7', 'm33', 'm55']

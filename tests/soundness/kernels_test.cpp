@@ -284,8 +284,9 @@ class Jobs {
     const std::vector<float> shift = numbers<float>(size_);
     std::transform(&x[size_], &x[3 * size_], &x[size_], [](T value) { return std::abs(value); });
     const T error = 0x1p-20;
-    kernels_.enclose({x.data(), &x[size_], random_.one_in(2) ? &x[2 * size_] : nullptr, size_,
-                      shift.data(), shift.data(), error, error, error, error, error, error});
+    exact.push_back(kernels_.enclose(
+        {x.data(), &x[size_], random_.one_in(2) ? &x[2 * size_] : nullptr, size_, shift.data(),
+         shift.data(), error, error, error, error, error, error, 1}));
     kernels_.relu(x.data(), &x[size_], size_, y.data(), &y[size_], arrays(lines));
     std::vector<std::uint32_t> live(active_.size());
     exact.push_back(kernels_.survey(y.data(), &y[size_], size_, live.data()));

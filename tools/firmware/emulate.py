@@ -44,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--split-depth", metavar="N", help="as for export")
     parser.add_argument("--budget", type=budget, default=10**9, help="work (default: 10^9)")
     parser.add_argument("--optimization", default="s", choices=["s", "2"], help="-Os or -O2")
-    parser.add_argument("--no-lto", action="store_true", help="link without -flto")
+    parser.add_argument("--lto", action="store_true", help="build with -flto")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="build in this new folder")
     return parser.parse_args()
 
@@ -88,7 +88,7 @@ def emulate(arguments: argparse.Namespace, folder: Path) -> dict[str, Any]:
     options = [f"{name}={value}" for name, value in given.items() if value is not None]
     firmware = Firmware(folder, arguments.cpu)
     exported = firmware.export(arguments.onnxverify, arguments.model, arguments.region, *options)
-    lto = "false" if arguments.no_lto else "true"
+    lto = "true" if arguments.lto else "false"
     firmware.build(
         [HERE / "measure.c"], f"-Doptimization={arguments.optimization}", f"-Db_lto={lto}"
     )

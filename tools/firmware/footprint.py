@@ -5,7 +5,7 @@ import struct
 from functools import cache
 from pathlib import Path
 
-from firmware import StepFailed, run
+from firmware import run
 
 FUNCTION = re.compile(r"^([0-9a-f]+) <(.+)>:$")
 INSTRUCTION = re.compile(r"^ *[0-9a-f]+:\t(\S+)\t?([^@;]*)")
@@ -62,10 +62,11 @@ def pushed_bytes(body: list[tuple[str, str]]) -> int:
 
 
 def kernel_addresses(image: Path) -> set[int]:
-    """The entries of the table of kernels, through which all indirect calls go."""
-    line = re.search(r"^(\w+) (\w+) . .*kernels\(\)::kTable.*$", tool("nm", "-CS", image), re.M)
+    """The entries of the table of kernels, through which any indirect call goes. It is there only
+    if the compiler has not made every call direct."""
+    line = re.search(r"^(\w+) (\w+) . .*device::.*kTable.*$", tool("nm", "-CS", image), re.M)
     if line is None:
-        raise StepFailed(f"{image} has no table of kernels")
+        return set()
     first, size = int(line[1], 16), int(line[2], 16)
     dump = tool(
         "objdump", "-s", f"--start-address={first}", f"--stop-address={first + size}", image
@@ -87,6 +88,8 @@ def stack_bound(image: Path) -> int:
     def callees(start: int) -> set[int]:
         found = set()
         for mnemonic, operands in functions[start]:
+            if mnemonic.startswith("bf"):
+                continue  # Bit fields, or a Helium instruction that objdump takes for a branch.
             if mnemonic.startswith(("b", "cb")) and (target := TARGET.search(operands)):
                 found.add(owner(int(target[1], 16)))
             elif mnemonic.startswith(("blx", "bx")) and operands != "lr":

@@ -1,37 +1,80 @@
 // Steps of the interval pass that treat each neuron by itself: plain loops without branches, which
 // the compiler turns into the vectors of the including target.
 
+/// Magnitudes are compared by their bits, with the sign shifted out. That puts NaN above infinity.
+template <class T>
+ONNXVERIFY_INLINE Bits<T> magnitude_bits(T x) {
+  return __builtin_bit_cast(Bits<T>, x) << 1U;
+}
+
+/// Enclose's arithmetic, on scalars or on vectors V whose operators round as scalars do.
+///
+/// Radius and slack are sums of products of non-negative numbers, with at most 11 roundings on any
+/// path from the job's fields to an end. So the factors are rounded up for all, once.
+template <class T>
+struct Enclosure {
+  static constexpr T kOutward = 1 + 14 * kUnit<T>;
+  T sum_error;
+  T inflation = (1 + sum_error) * kOutward;
+  T floor;
+  T on_shift;
+  T on_center;
+  T on_spread;
+  T on_magnitude;
+  T on_backward;
+
+  ONNXVERIFY_INLINE explicit Enclosure(const Enclose<T>& job)
+      : sum_error(job.sum_error),
+        floor(job.underflow * kOutward + kDust<T>),
+        on_shift(job.on_shift * kOutward),
+        on_center(job.on_value * kOutward),
+        on_spread(job.on_value * inflation),
+        on_magnitude(job.on_magnitude * inflation),
+        on_backward(job.backward_error * inflation) {}
+
+  /// The radius about the shifted centre. With `KeepsSlack`, abs(W) m in `slack` becomes the slack.
+  template <bool KeepsSlack, class V>
+  ONNXVERIFY_INLINE V radius(V center_size, V shifted_size, V spread, V shift_magnitude,
+                             V& slack) const {
+    V error = floor + on_shift * shift_magnitude;
+    if constexpr (KeepsSlack) {
+      spread += sum_error * slack;
+      error = error + on_magnitude * slack + on_spread * spread + on_center * center_size;
+      slack = error + on_backward * slack;
+    }
+    return error + inflation * spread + 3 * kUnit<T> * shifted_size;
+  }
+};
+
 template <class T, bool KeepsSlack>
-void enclose_all(const Enclose<T>& enclose_job) {
-  const Enclose<T> job = enclose_job;
+T enclose_all(const Enclose<T>& job) {
+  const Enclosure<T> enclosure(job);
   T* __restrict lower = job.center_to_lower;
   T* __restrict upper = job.spread_to_upper;
-  T* __restrict slack = job.magnitude_to_slack;
-  const T inflation = up(1 + job.sum_error);
-  for (std::size_t j = 0; j < job.count; ++j) {
-    const T center = lower[j];
-    T radius = upper[j] * inflation;
-    T error = job.on_shift * job.shift_magnitude[j] + job.underflow;
+  T* __restrict slacks = job.magnitude_to_slack;
+  const float* shift = job.shift;
+  const float* shift_magnitude = job.shift_magnitude;
+  auto peak = magnitude_bits(job.peak);
+  const T* const end = lower + job.count;
+  do {
+    const T shifted = *lower + *shift++;
+    T slack = KeepsSlack ? *slacks : 0;
+    const T radius = enclosure.template radius<KeepsSlack, T>(abs(*lower), abs(shifted), *upper,
+                                                              *shift_magnitude++, slack);
     if constexpr (KeepsSlack) {
-      const T magnitude = slack[j] * inflation;
-      radius += job.sum_error * magnitude;
-      error += job.on_magnitude * magnitude + job.on_value * (abs(center) + radius);
-      slack[j] = up<12>(error + job.backward_error * magnitude);
+      *slacks++ = slack;
     }
-    const T shifted = center + job.shift[j];
-    radius = up<14>(radius + error + 3 * kUnit<T> * abs(shifted));
-    lower[j] = shifted - radius;
-    upper[j] = shifted + radius;
-  }
+    *lower++ = shifted - radius;
+    *upper++ = shifted + radius;
+    peak = max(peak, magnitude_bits(abs(shifted) + radius));
+  } while (lower != end);
+  return from_bits<T>(peak >> 1U);
 }
 
 template <class T>
-void enclose(const Enclose<T>& job) {
-  if (kGoesBackward && job.magnitude_to_slack != nullptr) {
-    enclose_all<T, true>(job);
-  } else {
-    enclose_all<T, false>(job);
-  }
+ONNXVERIFY_OWN_FRAME T enclose(const Enclose<T>& job) {
+  return kGoesBackward && job.magnitude_to_slack != nullptr ? enclose_all<T, true>(job)
+                                                            : enclose_all<T, false>(job);
 }
 
 template <class T>
@@ -69,25 +112,22 @@ void relu(const T* lower, const T* upper, std::uint32_t size, T* out_lower, T* o
   relu_bounds(lower, upper, size, out_lower, out_upper);
 }
 
-/// Magnitudes are compared by their bits, which puts NaN above infinity.
 template <class T>
 T survey(const T* lower, const T* upper, std::uint32_t size, std::uint32_t* live) {
-  using Bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
-  Bits largest = 0;
+  auto largest = magnitude_bits(T(0));
   for (std::size_t base = 0; base < size; base += kWordBits) {
     const auto count = min(static_cast<std::uint32_t>(size - base), kWordBits);
     const T* low = lower + base;
     const T* high = upper + base;
     std::uint32_t word = 0;
     for (std::uint32_t i = 0; i < count; ++i) {
-      const Bits magnitude =
-          max(__builtin_bit_cast(Bits, abs(low[i])), __builtin_bit_cast(Bits, abs(high[i])));
+      const auto magnitude = max(magnitude_bits(low[i]), magnitude_bits(high[i]));
       largest = max(largest, magnitude);
       word |= static_cast<std::uint32_t>(magnitude != 0) << i;
     }
     live[base / kWordBits] = word;
   }
-  return __builtin_bit_cast(T, largest);
+  return from_bits<T>(largest >> 1U);
 }
 
 template <class T>

@@ -12,6 +12,7 @@
 #include "core/plan.h"
 
 #define ONNXVERIFY_UNROLL _Pragma("GCC unroll 16")
+#define ONNXVERIFY_INLINE_LAMBDA __attribute__((always_inline))
 
 namespace onnxverify::core {
 

@@ -7,8 +7,8 @@
 namespace onnxverify::core {
 namespace {
 
-/// Constant in a build that has no other function.
-bool is_relu(const Activation& activation) {
+/// Whether it is a ReLU, which is constant in a build that has no other function.
+bool needs_no_rule(const Activation& activation) {
   return (ONNXVERIFY_FUNCTIONS >> 1U) == 0 || activation.function == Function::Relu;
 }
 
@@ -16,7 +16,7 @@ bool is_relu(const Activation& activation) {
 template <class T>
 Lines<T> padded_lines(const Activation& activation, Interval<T> x, Semantics semantics) {
   const Lines<T> lines = relax(activation, x, semantics);
-  return is_relu(activation) ? padded(lines, x.magnitude()) : padded(lines, x);
+  return needs_no_rule(activation) ? padded(lines, x.magnitude()) : padded(lines, x);
 }
 
 bool has_domain(Function function) {
@@ -30,7 +30,7 @@ struct ActivationRules {
     const float* x = workspace.input_bounds(layer).lower;
     float* y = workspace.bounds(layer).lower;
     for (std::uint32_t j = 0; j < layer.size; ++j) {
-      y[j] = is_relu(activation) ? (x[j] <= 0 ? 0 : x[j]) : core::evaluate(activation, x[j]);
+      y[j] = needs_no_rule(activation) ? (x[j] <= 0 ? 0 : x[j]) : core::evaluate(activation, x[j]);
     }
   }
 
@@ -42,7 +42,7 @@ struct ActivationRules {
     const bool keeps_lines = forward.relaxes() && forward.plan().is_for_host();
     const LineArrays<T> lines =
         keeps_lines ? line_arrays(forward.relaxation(layer), layer.size) : LineArrays<T>{};
-    if (is_relu(activation)) {
+    if (needs_no_rule(activation)) {
       forward.kernels().relu(x.lower, x.upper, layer.size, y.lower, y.upper, lines);
       return Fault::None;
     }
@@ -78,7 +78,7 @@ struct ActivationRules {
 
   /// The portable kernels take a word at a time from any Plan, so that its layout changes no bit.
   template <class T>
-  static void substitute(Backward<T>& pass, const Layer& layer) {
+  static void substitute_lines(Backward<T>& pass, const Layer& layer) {
     const bool at_once = pass.plan().is_for_host() && pass.kernels().lane_multiple > 1;
     const std::uint32_t step = at_once ? layer.size : kWordBits;
     Tile<T> word = pass.tile(layer);
@@ -87,6 +87,17 @@ struct ActivationRules {
       pass.kernels().substitute_lines(word, lines_of_word(pass, layer, word, first));
       word.coefficients += std::size_t{word.size} * word.lanes;
       ++word.active;
+    }
+  }
+
+  template <class T>
+  static void substitute(Backward<T>& pass, const Layer& layer) {
+    if (pass.forward().has_tuned_kernels() &&
+        needs_no_rule(pass.plan().template parameters<Activation>(layer))) {
+      const BoundArrays<T> x = pass.forward().input_bounds(layer);
+      pass.kernels().substitute_relu(pass.tile(layer), x.lower, x.upper);
+    } else {
+      substitute_lines(pass, layer);
     }
     pass.send(layer, pass.plan().input(layer));
   }

@@ -21,7 +21,7 @@ struct ScaleShiftRules {
   }
 
   template <class T>
-  static Fault bound(Forward<T>& forward, const Layer& layer) {
+  ONNXVERIFY_FLAT static Fault bound(Forward<T>& forward, const Layer& layer) {
     const Plan plan = forward.plan();
     const auto& affine = plan.parameters<AffineParameters>(layer);
     const auto* scale = plan.at<float>(affine.scale_at);
@@ -73,7 +73,7 @@ struct AddRules {
   }
 
   template <class T>
-  static Fault bound(Forward<T>& forward, const Layer& layer) {
+  ONNXVERIFY_FLAT static Fault bound(Forward<T>& forward, const Layer& layer) {
     const auto& add = forward.plan().template parameters<AddParameters>(layer);
     const T on_first = forward.execution_error(add.second_terms + layer.rounding.roundings);
     const T on_second = forward.execution_error(layer.rounding.terms + layer.rounding.roundings);

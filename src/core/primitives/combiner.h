@@ -52,26 +52,27 @@ class Combiner {
   }
 
   /// Adds each member of `bits` in [first, last), with weights that follow one another.
-  void add_all(const std::uint32_t* bits, std::uint32_t first, std::uint32_t last,
-               std::uint32_t weights) {
+  ONNXVERIFY_FLAT void add_all(const std::uint32_t* bits, std::uint32_t first, std::uint32_t last,
+                               std::uint32_t weights) {
     if (!kOnDevice && pass_.kernels().list_terms != nullptr) {
       add_by_words(bits, first, last, weights);
       return;
     }
-    std::uint32_t count = count_;
-    for_each_bit(bits, first, last, [&](std::uint32_t neuron) {
-      terms_[count++] = {neuron, weights + (neuron - first)};
-      if (count == chunk_) {
-        count_ = count;
+    CombineTerm* next = terms_ + count_;
+    const CombineTerm* const full = terms_ + chunk_;
+    for_each_bit(bits, first, last, [&, offset = weights - first](std::uint32_t neuron) {
+      *next++ = {neuron, offset + neuron};
+      if (next == full) {
+        count_ = chunk_;
         flush();
-        count = 0;
+        next = terms_;
       }
     });
-    count_ = count;
+    count_ = static_cast<std::uint32_t>(next - terms_);
   }
 
   /// Runs the terms so far. Call it once more after the last.
-  void flush() {
+  ONNXVERIFY_FLAT void flush() {
     if (count_ == 0) {
       return;
     }
@@ -115,9 +116,12 @@ class Combiner {
     job_.target = pass_.coefficients(input_) + std::size_t{first} * job_.lanes;
     const bool fresh = job_.target_stride == 1 && next_bit(active, first, last) == last;
     if (fresh) {
-      for_each_bit(live, first, last, [&](std::uint32_t i) { columns[count++] = i - first; });
       for (std::uint32_t word = first / kWordBits; word * kWordBits < last; ++word) {
-        active[word] |= word_within(live, word, first, last);
+        std::uint32_t rest = word_within(live, word, first, last);
+        active[word] |= rest;
+        for (; rest != 0; rest &= rest - 1) {
+          columns[count++] = word * kWordBits - first + lowest_bit(rest);
+        }
       }
     } else {
       for (std::uint32_t column = 0; column < columns_; ++column) {

@@ -18,11 +18,12 @@ struct Groups {
   template <class Visit>
   void for_each(std::uint32_t j, Visit visit) const {
     const std::uint32_t* members = index + std::size_t{j} * width;
-    for (std::uint32_t k = 0; k < width; ++k) {
-      if (members[k] != kNoElement) {
-        visit(members[k]);
+    const std::uint32_t* const end = members + width;
+    do {
+      if (const std::uint32_t member = *members++; member != kNoElement) {
+        visit(member);
       }
-    }
+    } while (members != end);
   }
 
   /// Gives each output's coefficient to each of its inputs.

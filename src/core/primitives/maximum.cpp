@@ -14,14 +14,81 @@ namespace {
 template <class T>
 Lines<T> max_lines(Interval<T> x, T rival, T floor) {
   Lines<T> lines = {{1, 0}, {1, 0}};
-  if (rival > x.lower) {
-    const Line<T> chord = relu_lines(x - Interval<T>::point(rival)).upper;
-    lines.upper = {chord.slope, up(up(chord.intercept + rival) - down(chord.slope * rival))};
+  if (!(rival > x.lower)) {
+    return padded(lines, max(-x.lower, x.upper));
   }
+  const Line<T> chord = relu_lines(x - Interval<T>::point(rival)).upper;
+  lines.upper = {chord.slope, up(up(chord.intercept + rival) - down(chord.slope * rival))};
   if (floor > x.middle()) {
     lines.lower = {0, floor};
   }
   return padded(lines, x.magnitude());
+}
+
+bool rectifies(Plan plan, const Layer& layer) {
+  return plan.parameters<GroupParameters>(layer).rectifies != 0;
+}
+
+template <class T>
+ONNXVERIFY_FLAT void bound_greatest(const Forward<T>& forward, const Layer& layer) {
+  const Groups groups(forward.plan(), layer);
+  const BoundArrays<T> x = forward.input_bounds(layer);
+  const BoundArrays<T> y = forward.bounds(layer);
+  for (std::uint32_t j = 0, size = layer.size; j < size; ++j) {
+    Interval<T> greatest = {-kInfinity<T>, -kInfinity<T>};
+    groups.for_each(j, [&](std::uint32_t i) {
+      greatest = {max(x.lower[i], greatest.lower), max(x.upper[i], greatest.upper)};
+    });
+    y.set(j, greatest);
+  }
+}
+
+/// From 0 up, the bits of numbers are in order as signed integers, and all negative numbers lie
+/// below. A device compares those at less cost.
+template <class T>
+ONNXVERIFY_FLAT void bound_rectified(const Forward<T>& forward, const Layer& layer) {
+  using Signed = std::conditional_t<kIsFloat<T>, std::int32_t, std::int64_t>;
+  const Groups groups(forward.plan(), layer);
+  const BoundArrays<T> x = forward.input_bounds(layer);
+  const BoundArrays<T> y = forward.bounds(layer);
+  for (std::uint32_t j = 0, size = layer.size; j < size; ++j) {
+    Signed lower = 0;
+    Signed upper = 0;
+    groups.for_each(j, [&](std::uint32_t i) {
+      if (const auto top = __builtin_bit_cast(Signed, x.upper[i]); top > lower) {
+        upper = max(top, upper);
+        lower = max(__builtin_bit_cast(Signed, x.lower[i]), lower);
+      }
+    });
+    y.set(j, {__builtin_bit_cast(T, lower), __builtin_bit_cast(T, upper)});
+  }
+}
+
+template <class T>
+ONNXVERIFY_FLAT void bound_with_lines(const Forward<T>& forward, const Layer& layer) {
+  const Groups groups(forward.plan(), layer);
+  const BoundArrays<T> x = forward.input_bounds(layer);
+  const BoundArrays<T> bounds = forward.bounds(layer);
+  const LineArrays<T> lines = line_arrays(forward.relaxation(layer), layer.size);
+  std::uint32_t* const leaders = max_leaders(forward, layer);
+  for (std::uint32_t j = 0, size = layer.size; j < size; ++j) {
+    Interval<T> y = {-kInfinity<T>, -kInfinity<T>};
+    T rival = -kInfinity<T>;
+    std::uint32_t leader = 0;
+    groups.for_each(j, [&](std::uint32_t i) {
+      if (x.upper[i] > y.upper) {
+        rival = y.upper;
+        y.upper = x.upper[i];
+        leader = i;
+      } else {
+        rival = max(x.upper[i], rival);
+      }
+      y.lower = max(x.lower[i], y.lower);
+    });
+    bounds.set(j, y);
+    set_lines(lines, j, max_lines(x[leader], rival, y.lower));
+    leaders[j] = leader;
+  }
 }
 
 struct MaxRules {
@@ -29,7 +96,7 @@ struct MaxRules {
     const Groups groups(workspace.plan(), layer);
     const float* x = workspace.input_bounds(layer).lower;
     for (std::uint32_t j = 0; j < layer.size; ++j) {
-      float greatest = -kInfinity<float>;
+      float greatest = rectifies(workspace.plan(), layer) ? 0 : -kInfinity<float>;
       groups.for_each(j, [&](std::uint32_t i) { greatest = max(x[i], greatest); });
       workspace.bounds(layer).lower[j] = greatest;
     }
@@ -37,23 +104,12 @@ struct MaxRules {
 
   template <class T>
   static Fault bound(Forward<T>& forward, const Layer& layer) {
-    const Groups groups(forward.plan(), layer);
-    const BoundArrays<T> x = forward.input_bounds(layer);
-    for (std::uint32_t j = 0; j < layer.size; ++j) {
-      Interval<T> y = {-kInfinity<T>, -kInfinity<T>};
-      T rival = -kInfinity<T>;
-      std::uint32_t leader = 0;
-      groups.for_each(j, [&](std::uint32_t i) {
-        rival = max(min(x.upper[i], y.upper), rival);
-        leader = x.upper[i] > y.upper ? i : leader;
-        y = {max(x.lower[i], y.lower), max(x.upper[i], y.upper)};
-      });
-      forward.bounds(layer).set(j, y);
-      if (forward.relaxes()) {
-        set_lines(line_arrays(forward.relaxation(layer), layer.size), j,
-                  max_lines(x[leader], rival, y.lower));
-        max_leaders(forward, layer)[j] = leader;
-      }
+    if (forward.relaxes()) {
+      bound_with_lines(forward, layer);
+    } else if (rectifies(forward.plan(), layer)) {
+      bound_rectified(forward, layer);
+    } else {
+      bound_greatest(forward, layer);
     }
     return Fault::None;
   }

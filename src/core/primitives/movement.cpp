@@ -53,7 +53,7 @@ struct SumRules {
   }
 
   template <class T>
-  static Fault bound(Forward<T>& forward, const Layer& layer) {
+  ONNXVERIFY_FLAT static Fault bound(Forward<T>& forward, const Layer& layer) {
     const Groups groups(forward.plan(), layer);
     const BoundArrays<T> x = forward.input_bounds(layer);
     const BoundArrays<T> y = forward.bounds(layer);
@@ -63,23 +63,30 @@ struct SumRules {
       }
       return Fault::None;
     }
+    // Slack and margin are sums of products of non-negative numbers, so their factors are rounded
+    // up for all, once. Our own sum has width - 1 roundings, which leaves one for adding the
+    // margin.
+    constexpr T kOutward = 1 + 10 * kUnit<T>;
     const T own_error = growth<T>(groups.width);
     const T error = forward.execution_error(layer.rounding.terms + layer.rounding.roundings);
-    const T underflow = forward.underflow(layer);
     const T hidden =
         T(groups.width) * forward.plan().template parameters<GroupParameters>(layer).hidden_shift;
-    for (std::uint32_t j = 0; j < layer.size; ++j) {
+    const T floor = up<8>(error * hidden + forward.underflow(layer));
+    const T on_mass = error * (1 + own_error) * kOutward;
+    const T own_on_mass = own_error * (1 + own_error) * kOutward;
+    T* const slacks = forward.relaxes() ? forward.relaxation(layer) : nullptr;
+    for (std::uint32_t j = 0, size = layer.size; j < size; ++j) {
       Interval<T> sum = {0, 0};
       T mass = 0;
       groups.for_each(j, [&](std::uint32_t i) {
         sum = {sum.lower + x.lower[i], sum.upper + x.upper[i]};
         mass += max(-x.lower[i], x.upper[i]);
       });
-      mass = up<3>(mass * (1 + own_error) + hidden);
-      const T slack = up<2>(error * mass + underflow);
-      y.set(j, sum.widened(up<2>(slack + own_error * mass)));
-      if (forward.relaxes()) {
-        forward.relaxation(layer)[j] = slack;
+      const T slack = floor + on_mass * mass;
+      const T margin = slack + own_on_mass * mass;
+      y.set(j, {sum.lower - margin, sum.upper + margin});
+      if (slacks != nullptr) {
+        slacks[j] = slack;
       }
     }
     return Fault::None;

@@ -10,6 +10,7 @@
 #include "core/primitives/softmax.h"
 
 #include "core/elementary.h"
+#include "core/functions/exp_lines.h"
 #include "core/padding.h"
 #include "core/primitives/coupling.h"
 
@@ -89,7 +90,7 @@ class Rivals {
 
 /// Sets the row's bounds. With `logs`, also leaves there the range of each real log weight.
 template <class T>
-void bound_row(const SoftmaxRow<T>& row, const LineArrays<T>* logs) {
+ONNXVERIFY_OWN_FRAME void bound_row(const SoftmaxRow<T>& row, const LineArrays<T>* logs) {
   const BoundArrays<T> y = row.forward.bounds(row.layer);
   const Rivals<T> high(row, &Interval<T>::upper);
   const Rivals<T> low(row, &Interval<T>::lower);
@@ -121,7 +122,8 @@ void bound_row(const SoftmaxRow<T>& row, const LineArrays<T>* logs) {
 /// 0 <= r = log(sum p exp(d)) - sum p d. Hoeffding's lemma gives r <= max(d)^2 / 2, and
 /// log(a) <= a - 1 gives r <= sum p (exp(d) - 1 - d). Returns the width of the offset.
 template <class T>
-T relax_denominator(Forward<T>& forward, const SoftmaxRow<T>& row, const CoupledGroup<T>& kept) {
+ONNXVERIFY_OWN_FRAME T relax_denominator(Forward<T>& forward, const SoftmaxRow<T>& row,
+                                         const CoupledGroup<T>& kept) {
   using I = Interval<T>;
   const BoundArrays<T> x = forward.input_bounds(row.layer);
   const I top = I::point(row.greatest.middle());
@@ -167,7 +169,8 @@ T relax_denominator(Forward<T>& forward, const SoftmaxRow<T>& row, const Coupled
 
 /// Lines for weight k in t = x[k] - L, given the range of its real logarithm.
 template <class T>
-Lines<T> weight_lines(const SoftmaxRow<T>& row, std::uint32_t k, Interval<T> log_weight) {
+ONNXVERIFY_OWN_FRAME Lines<T> weight_lines(const SoftmaxRow<T>& row, std::uint32_t k,
+                                           Interval<T> log_weight) {
   using I = Interval<T>;
   const I y = row.forward.bounds(row.layer)[row.first + k];
   const I added = mask_offset(row.forward, row.layer, row.first + k);
@@ -175,7 +178,7 @@ Lines<T> weight_lines(const SoftmaxRow<T>& row, std::uint32_t k, Interval<T> log
   Lines<T> lines = {{1, 0}, {1, 0}};
   T error = log_error;
   if (row.softmax.logarithm == 0) {
-    lines = relax(Activation{Function::Exp}, log_weight, Semantics::Real);
+    lines = exp_lines(log_weight);
     error = up<3>(y.upper * up(exp_bounds(log_error).upper - 1) + row.underflow());
   }
   lines.lower.intercept =
@@ -186,7 +189,8 @@ Lines<T> weight_lines(const SoftmaxRow<T>& row, std::uint32_t k, Interval<T> log
 }
 
 template <class T>
-void relax_row(Forward<T>& forward, const SoftmaxRow<T>& row, const CoupledGroup<T>& kept) {
+ONNXVERIFY_OWN_FRAME void relax_row(Forward<T>& forward, const SoftmaxRow<T>& row,
+                                    const CoupledGroup<T>& kept) {
   // Past this, L is known so poorly that the bounds themselves are the better lines.
   constexpr T kWidestRemainder = 4;
   const std::uint32_t width = row.softmax.width;

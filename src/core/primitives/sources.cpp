@@ -1,6 +1,5 @@
 // Layers that a backward pass ends at: the input and constants.
-#include <type_traits>
-
+#include "core/functions/floats.h"
 #include "core/primitives/primitives.h"
 
 namespace onnxverify::core {
@@ -8,9 +7,9 @@ namespace {
 
 /// Looks at the bits, since with flush-to-zero a comparison takes a subnormal for 0.
 template <class T>
-bool is_float_subnormal(T x) {
-  using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-  return abs(x) < std::numeric_limits<float>::min() && (__builtin_bit_cast(Bits, x) << 1U) != 0;
+ONNXVERIFY_INLINE bool is_float_subnormal(T x) {
+  constexpr Bits<T> kNormal = __builtin_bit_cast(Bits<T>, T(kLeastNormal<float>));
+  return (to_bits(x) << 1U) - 1 < (kNormal << 1U) - 1;
 }
 
 /// An execution may read a subnormal as 0, so such an end is moved out past all of them.
@@ -32,7 +31,7 @@ struct InputRules {
   template <class T>
   static Fault bound(Forward<T>& forward, const Layer& layer) {
     const BoundArrays<T> x = forward.bounds(layer);
-    for (std::uint32_t j = 0; j < layer.size; ++j) {
+    for (std::uint32_t j = 0, size = layer.size; j < size; ++j) {
       x.set(j, past_subnormals(x[j]));
     }
     return Fault::None;

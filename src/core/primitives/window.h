@@ -53,32 +53,67 @@ inline std::uint32_t readers_of(const Geometry& geometry) {
   return along(geometry.y) * along(geometry.x) * geometry.group_outputs();
 }
 
-/// Calls `visit(input position, tap, count)` for the inputs that an output reads. With `joins`,
-/// which needs a dilation of 1, a visit is a run of positions and taps along x.
+/// Calls `visit(input position, tap)` for each input that an output reads.
 template <class Visit>
-void for_each_source_run(const Geometry& geometry, Position output, bool joins, Visit visit) {
+void for_each_source(const Geometry& geometry, Position output, Visit visit) {
   for (std::uint32_t tap_y = 0; tap_y < geometry.y.taps; ++tap_y) {
     const std::uint32_t y = input_of(geometry.y, output.y, tap_y);
-    for (std::uint32_t tap_x = 0; y < geometry.y.input && tap_x < geometry.x.taps;) {
-      const std::uint32_t x = input_of(geometry.x, output.x, tap_x);
-      std::uint32_t count = 1;
-      if (x < geometry.x.input) {
-        count = joins ? min(geometry.x.taps - tap_x, geometry.x.input - x) : 1;
+    for (std::uint32_t tap_x = 0; y < geometry.y.input && tap_x < geometry.x.taps; ++tap_x) {
+      if (const std::uint32_t x = input_of(geometry.x, output.x, tap_x); x < geometry.x.input) {
         visit((output.image * geometry.y.input + y) * geometry.x.input + x,
-              tap_y * geometry.x.taps + tap_x, count);
+              tap_y * geometry.x.taps + tap_x);
       }
-      tap_x += count;
     }
   }
 }
 
-/// Calls `visit(input position, tap)` for each input that an output reads.
+/// The taps of an output that read no padding, and how many outputs from it on have the same.
+struct InsideTaps {
+  std::uint32_t first;
+  std::uint32_t count;
+  std::uint32_t outputs;
+
+  ONNXVERIFY_INLINE InsideTaps(const Axis& axis, std::uint32_t output) {
+    const std::uint32_t start = output * axis.stride;
+    const auto taps_before = [&](std::uint32_t place) {
+      return place > start ? min((place - start - 1) / axis.dilation + 1, axis.taps) : 0;
+    };
+    const std::uint32_t end = axis.padding + axis.input;
+    first = taps_before(axis.padding);
+    count = taps_before(end) - first;
+    outputs = count < axis.taps
+                  ? 1
+                  : min((end - 1 - start - (count - 1) * axis.dilation) / axis.stride + 1,
+                        axis.output - output);
+  }
+};
+
+/// Neighbouring outputs along x, whose windows are the same but for a step of the stride.
+struct Span {
+  std::uint32_t outputs;
+  /// The input position and the tap at which the first window begins, padding apart.
+  std::uint32_t source;
+  std::uint32_t tap;
+  /// Its taps along y and x.
+  std::uint32_t rows;
+  std::uint32_t columns;
+};
+
+/// Calls `visit` with Spans that cover the output positions, in order.
 template <class Visit>
-void for_each_source(const Geometry& geometry, Position output, Visit visit) {
-  for_each_source_run(geometry, output, false,
-                      [&](std::uint32_t source, std::uint32_t tap, std::uint32_t /*count*/) {
-                        visit(source, tap);
-                      });
+ONNXVERIFY_INLINE void for_each_span(const Geometry& geometry, Visit visit) {
+  for (std::uint32_t image = 0; image < geometry.images; ++image) {
+    for (std::uint32_t y = 0; y < geometry.y.output; ++y) {
+      const InsideTaps rows(geometry.y, y);
+      const std::uint32_t row = image * geometry.y.input + input_of(geometry.y, y, rows.first);
+      for (std::uint32_t x = 0; x < geometry.x.output;) {
+        const InsideTaps columns(geometry.x, x);
+        visit(Span{columns.outputs, row * geometry.x.input + input_of(geometry.x, x, columns.first),
+                   rows.first * geometry.x.taps + columns.first, rows.count, columns.count});
+        x += columns.outputs;
+      }
+    }
+  }
 }
 
 /// Steps through the taps that may read one input along an axis. Without dilation that is every

@@ -1,8 +1,7 @@
 cmake_minimum_required(VERSION 3.13)
 project(onnxverify LANGUAGES C CXX)
 
-include(sources.cmake)
-add_library(onnxverify STATIC ${ONNXVERIFY_SOURCES})
+add_library(onnxverify STATIC src/onnxverify.cpp src/onnxverify_model.cpp)
 target_include_directories(onnxverify PUBLIC include PRIVATE src)
 target_compile_features(onnxverify PRIVATE cxx_std_20)
 target_compile_options(onnxverify PRIVATE

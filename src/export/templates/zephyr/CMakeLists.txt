@@ -1,7 +1,6 @@
 if(CONFIG_ONNXVERIFY)
-  include(../sources.cmake)
   zephyr_include_directories(../include)
   zephyr_library_named(onnxverify)
   zephyr_library_include_directories(../src)
-  zephyr_library_sources(${ONNXVERIFY_SOURCES})
+  zephyr_library_sources(../src/onnxverify.cpp ../src/onnxverify_model.cpp)
 endif()

@@ -271,27 +271,27 @@ class Reader {
       source_.fail(line_.data(), "this element's range is given twice");
     }
     ranged_[range->element] = true;
-    ranges_.push_back({*range, line_.data()});
+    ranges_.push_back({*range, line_});
   }
 
   /// An element's own range replaces the general one, wherever it is written.
   void finish() {
-    for (const auto& [range, place] : ranges_) {
-      line_ = {place, 0};
+    for (const auto& [range, line] : ranges_) {
+      line_ = line;
       sized(region_.corners).lower[range.element] = range.lower.enclose();
       region_.corners.upper[range.element] = range.upper.enclose();
       region_.written_corners.lower.resize(size_);
       region_.written_corners.upper.resize(size_);
       region_.written_corners.lower[range.element] = range.lower;
       region_.written_corners.upper[range.element] = range.upper;
-      region_.places[range.element] = place;
+      region_.places[range.element] = line.data();
     }
     region_.assumptions = region_.formula.join(Formula::Kind::All, constraints_);
   }
 
   struct Range {
     ElementRange range;
-    const char* place;
+    std::string_view line;
   };
 
   Region& region_;

@@ -44,7 +44,11 @@ class Simplex {
     Exact real;
     Exact tiny;
 
-    friend std::strong_ordering operator<=>(const Number& a, const Number& b) = default;
+    bool operator==(const Number& other) const = default;
+    std::strong_ordering operator<=>(const Number& other) const {
+      const std::strong_ordering order = real <=> other.real;
+      return std::is_eq(order) ? tiny <=> other.tiny : order;
+    }
     Number operator+(const Number& other) const { return {real + other.real, tiny + other.tiny}; }
     Number operator-(const Number& other) const { return {real - other.real, tiny - other.tiny}; }
     Number operator*(const Exact& factor) const { return {real * factor, tiny * factor}; }

@@ -46,6 +46,14 @@ inline std::uint32_t bits_from(const std::uint32_t* bits, std::uint32_t first,
   return static_cast<std::uint32_t>(both >> (first % kWordBits)) & (~0U >> (kWordBits - count));
 }
 
+/// Adds `members` to those `count` bits.
+inline void set_bits_from(std::uint32_t* bits, std::uint32_t first, std::uint32_t count,
+                          std::uint32_t members) {
+  const std::uint64_t both = std::uint64_t{members} << (first % kWordBits);
+  bits[first / kWordBits] |= static_cast<std::uint32_t>(both);
+  bits[(first + count - 1) / kWordBits] |= static_cast<std::uint32_t>(both >> kWordBits);
+}
+
 /// Calls `visit` with each member in [first, last), in order.
 template <class Visit>
 void for_each_bit(const std::uint32_t* bits, std::uint32_t first, std::uint32_t last, Visit visit) {

@@ -31,6 +31,9 @@ struct Geometry {
     return (images | groups | y.input | y.output | y.taps | x.input | x.output | x.taps) == 1 &&
            (y.padding | x.padding) == 0;
   }
+  [[nodiscard]] constexpr bool is_depthwise() const {
+    return groups > 1 && groups == input_channels && groups == output_channels;
+  }
   /// Products in one output's sum.
   [[nodiscard]] constexpr std::uint32_t terms() const { return taps() * group_inputs(); }
 };

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include "core/reach.h"
 #include "core/rounding.h"
 
 namespace onnxverify::core {
@@ -67,6 +68,27 @@ struct Combine {
   std::uint32_t target_stride;
   std::uint32_t lanes;
   bool accumulates;
+  /// Added to each term's `weights`, with wrapping. Only a Sweep sets it, so never on a device.
+  std::uint32_t weights_shift;
+};
+
+/// A convolution that Kernels::sweeps accepts, over a window of its outputs that is not empty.
+/// The wanted targets that an active source reaches get their sums, a chunk at a time like Combine.
+template <class T>
+struct Sweep {
+  const Geometry* geometry;
+  const float* weights;
+  Window window;
+  /// From the inputs to the outputs. Otherwise it is the backward pass's step.
+  bool goes_forwards;
+  const T* source;
+  const std::uint32_t* source_active;
+  T* target;
+  const std::uint32_t* wanted;
+  /// The targets that hold a value to add to, which those reached then join. Null if all do.
+  std::uint32_t* target_active;
+  std::uint32_t lanes;
+  std::uint32_t chunk;
 };
 
 /// The rows of one layer.
@@ -195,6 +217,8 @@ struct Kernels {
   /// and returns how many. It may write over the 32 places from `terms`.
   std::uint32_t (*list_terms)(std::uint32_t members, CombineTerm first,
                               CombineTerm* terms) = nullptr;
+  /// Optional.
+  void (*sweep)(const Sweep<T>&) = nullptr;
 
   // A table that is tuned for firmware has both of these, and any other has neither.
   /// Writes a term for each input that is not 0, with no need of a live
@@ -202,6 +226,12 @@ struct Kernels {
   ApplyTerm<T>* (*list_bounds)(const BoundRun<T>&, ApplyTerm<T>* terms) = nullptr;
   /// Substitutes ReLUs whose inputs have these finite bounds.
   void (*substitute_relu)(const Tile<T>&, const T* lower, const T* upper) = nullptr;
+
+  [[nodiscard]] bool sweeps(const Geometry& geometry) const {
+    return sweep != nullptr && !geometry.is_dense() &&
+           (geometry.groups == 1 || geometry.is_depthwise()) &&
+           (geometry.x.dilation | geometry.y.dilation) == 1;
+  }
 };
 
 /// The one table that firmware has. The device's code defines it.

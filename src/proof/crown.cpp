@@ -5,6 +5,7 @@
 
 #include "core/primitives/normalize.h"
 #include "proof/team.h"
+#include "proof/tiling.h"
 
 namespace onnxverify::proof {
 namespace {
@@ -12,28 +13,14 @@ namespace {
 using core::End;
 using core::Layer;
 
-constexpr std::uint32_t kNarrowTile = 16;
-constexpr std::uint32_t kWideTile = 64;
+constexpr std::uint32_t kWideTile = 4 * kVectorLanes;
 /// Multiplications below which a second thread, or a look at the clock, costs more than it gains.
 constexpr double kLongWork = 3e6;
 
 /// As wide as keeps a pass's tiles within a few tens of megabytes.
 std::uint32_t lanes_for(core::Plan plan) {
   constexpr std::uint32_t kManyNeurons = 1U << 17U;
-  return plan.header().tile_neurons > kManyNeurons ? kNarrowTile : kWideTile;
-}
-
-/// The neurons at one position of the convolution that a layer comes from, or 0 if it is dense.
-std::uint32_t channels_of(core::Plan plan, const Layer& start) {
-  const Layer* layer = &start;
-  while (layer->primitive != core::Primitive::Linear && layer->input_count > 0) {
-    layer = &plan.input(*layer);
-  }
-  if (layer->primitive != core::Primitive::Linear) {
-    return 0;
-  }
-  const core::Geometry& geometry = plan.parameters<core::LinearParameters>(*layer).geometry;
-  return geometry.y.output * geometry.x.output > 1 ? geometry.output_channels : 0;
+  return plan.header().tile_neurons > kManyNeurons ? kVectorLanes : kWideTile;
 }
 
 }  // namespace
@@ -163,28 +150,16 @@ const T* Crown<T>::intersect(std::uint32_t index, const T* known) {
   return known + 2 * std::size_t{size};
 }
 
-/// A wide tile runs the kernels best, but on a convolution it pays for the union of its windows.
 template <class T>
-std::uint32_t Crown<T>::tile_for(const Layer& layer, std::span<const End> ends) const {
-  if (ends.size() <= kNarrowTile) {
-    return kNarrowTile;
-  }
-  std::size_t widest = max_lanes_;
-  if (const std::uint32_t channels = channels_of(forward_.plan(), layer); channels != 0) {
-    const std::size_t per_position = ends.size() * channels / layer.size;
-    widest = std::clamp<std::size_t>(16 * per_position / kNarrowTile * kNarrowTile,
-                                     std::min<std::size_t>(2 * kNarrowTile, widest), widest);
-  }
-  // Equal tiles, as many as the threads can share evenly, unless the bits must not depend on them.
+std::uint32_t Crown<T>::arrange(const Layer& layer, std::vector<End>& ends) const {
+  // The bits of `ieee` must not depend on the threads.
   const unsigned sharers = context_.options().arithmetic == Arithmetic::Ieee ? 1 : threads();
-  const std::size_t tiles = ((ends.size() + widest - 1) / widest + sharers - 1) / sharers * sharers;
-  const std::size_t even = (ends.size() + tiles - 1) / tiles;
-  return static_cast<std::uint32_t>((even + kNarrowTile - 1) / kNarrowTile * kNarrowTile);
+  return arrange_ends(forward_.plan(), layer, ends, max_lanes_, sharers);
 }
 
 template <class T>
 void Crown<T>::refine_ends(std::uint32_t index) {
-  const std::size_t tile = tile_for(forward_.plan().layer(index), ends_);
+  const std::size_t tile = arrange(forward_.plan().layer(index), ends_);
   const bool is_long = work_below_[index] * static_cast<double>(ends_.size()) > kLongWork;
   const auto refine_tile = [&](std::size_t item, unsigned worker) {
     if (!is_long || !context_.must_stop()) {
@@ -207,29 +182,34 @@ void Crown<T>::refine_as_device(std::uint32_t index) {
 }
 
 template <class T>
+void Crown<T>::list_unstable(const Layer& layer, std::uint32_t upper) {
+  ends_.resize(layer.size);
+  std::size_t count = 0;
+  for (std::uint32_t neuron = 0; neuron < layer.size; ++neuron) {
+    ends_[count] = {neuron, upper};
+    count += core::is_unstable(forward_, layer, neuron) ? 1 : 0;
+  }
+  ends_.resize(count);
+}
+
+template <class T>
 void Crown<T>::refine(std::uint32_t index) {
   if (mirrors_device()) {
     refine_as_device(index);
     return;
   }
   const Layer& layer = forward_.plan().layer(index);
-  ends_.resize(layer.size);
-  std::size_t unstable = 0;
-  for (std::uint32_t neuron = 0; neuron < layer.size; ++neuron) {
-    ends_[unstable] = {neuron, 1};
-    unstable += core::is_unstable(forward_, layer, neuron) ? 1 : 0;
-  }
-  ends_.resize(unstable);
+  list_unstable(layer, 1);
+  const std::size_t unstable = ends_.size();
   // Upper ends go first, to spare the lower ends of dead ReLUs, unless both fit the same few lanes.
   const core::Plan plan = forward_.plan();
   const bool can_die = layer.activation != 0 &&
                        plan.parameters<core::Activation>(plan.layer(layer.activation)).function ==
                            core::Function::Relu;
   refined_relus_ += can_die ? unstable : 0;
-  if (can_die && unstable > kNarrowTile) {
+  if (can_die && unstable > kVectorLanes) {
     refine_ends(index);
-    std::erase_if(ends_, [&](End end) { return !core::is_unstable(forward_, layer, end.neuron); });
-    std::ranges::for_each(ends_, [](End& end) { end.upper = 0; });
+    list_unstable(layer, 0);
   } else {
     // Side by side, so that the two ends of a neuron share a window.
     ends_.resize(2 * unstable);

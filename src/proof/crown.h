@@ -60,9 +60,8 @@ class Crown {
   /// How many ReLUs the last propagation has refined.
   [[nodiscard]] std::size_t refined_relus() const { return refined_relus_; }
   [[nodiscard]] std::uint32_t max_lanes() const { return max_lanes_; }
-  /// How many of these ends, in rising order, a pass should take at a time.
-  [[nodiscard]] std::uint32_t tile_for(const core::Layer& layer,
-                                       std::span<const core::End> ends) const;
+  /// `arrange_ends` for this one's lanes and threads.
+  std::uint32_t arrange(const core::Layer& layer, std::vector<core::End>& ends) const;
   /// A thread's own backward pass.
   core::Backward<T>& pass(unsigned worker);
   /// The threads worth using for `rows` rows from this layer down.
@@ -73,6 +72,7 @@ class Crown {
   [[nodiscard]] bool mirrors_device() const {
     return std::is_same_v<T, float> && context_.mirrors_device();
   }
+  void list_unstable(const core::Layer& layer, std::uint32_t upper);
   void refine_ends(std::uint32_t index);
   void refine_as_device(std::uint32_t index);
   void bound_statistics(const core::Layer& normalize);

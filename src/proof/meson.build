@@ -9,6 +9,7 @@ proof_dep = declare_dependency(
       'slots.cpp',
       'softmax_outputs.cpp',
       'team.cpp',
+      'tiling.cpp',
       'tuned_pass.cpp',
       'witness.cpp',
     ),

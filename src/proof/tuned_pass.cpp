@@ -35,7 +35,7 @@ TunedPass<T>::TunedPass(core::Backward<T>& pass, const Slots<T>& slots)
 template <class T>
 void TunedPass<T>::begin(std::uint32_t count, Ending ending, std::optional<std::uint32_t> ends_of) {
   count_ = count;
-  stride_ = (count + kVectorLanes - 1) / kVectorLanes * kVectorLanes;
+  stride_ = (std::size_t{count} + kVectorLanes - 1) / kVectorLanes * kVectorLanes;
   ending_ = ending;
   ends_of_ = ends_of;
   has_positions_ = has_run_ = false;

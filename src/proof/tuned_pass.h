@@ -10,11 +10,9 @@
 #include "plan/claims.h"
 #include "plan/workspace.h"
 #include "proof/slots.h"
+#include "proof/tiling.h"
 
 namespace onnxverify::proof {
-
-/// Lanes come in multiples of this, the floats in the widest vector.
-inline constexpr std::size_t kVectorLanes = 16;
 
 /// A subproblem keeps the input of one neuron of an Activation layer within `range`. That is said
 /// of the value that the activation gets, real or executed.

@@ -107,6 +107,16 @@ void LaneNetwork::run_linear(std::uint32_t index) {
   const std::uint32_t outputs = geometry.group_outputs();
   const LaneTensor x = tensors_[plan().input_index(layer)];
   fill(*this, index, plan().at<float>(linear.bias.shift_at), linear.bias.period);
+  const std::uint32_t chunk = 2 * plan().header().chunk;
+  if (forward_.kernels().sweeps(geometry)) {
+    const LaneTensor y = tensors_[index];
+    if (const core::Window window(geometry, y.present, layer.size); !window.is_empty()) {
+      forward_.kernels().sweep({&geometry, plan().at<float>(linear.weights_at), window, true,
+                                x.values, x.present, y.values, y.present, nullptr,
+                                static_cast<std::uint32_t>(lanes_), chunk});
+    }
+    return;
+  }
 
   terms_.resize(std::max<std::size_t>(terms_.size(), geometry.terms()));
   columns_.resize(std::max<std::size_t>(columns_.size(), outputs));
@@ -114,8 +124,7 @@ void LaneNetwork::run_linear(std::uint32_t index) {
   std::uint32_t* const columns = columns_.data();
   core::Combine<float> job = {terms, 0,        columns, 0, nullptr,
                               1,     x.values, nullptr, 1, static_cast<std::uint32_t>(lanes_),
-                              true};
-  const std::uint32_t chunk = 2 * plan().header().chunk;
+                              true,  0};
   core::for_each_output(geometry, [&](core::Position at, std::uint32_t position) {
     for (std::uint32_t group = 0; group < geometry.groups; ++group) {
       const std::uint32_t first_output = position * geometry.output_channels + group * outputs;

@@ -71,7 +71,7 @@ void Tuner::tighten_outputs(int steps) {
 }
 
 void Tuner::tighten_ends(std::uint32_t index, int steps) {
-  const std::size_t tile = crown_.tile_for(crown_.forward().plan().layer(index), ends_);
+  const std::size_t tile = crown_.arrange(crown_.forward().plan().layer(index), ends_);
   const auto run_tile = [&](std::size_t item, unsigned worker) {
     tighten_tile(ascent(worker), index,
                  std::span(ends_).subspan(item * tile, std::min(tile, ends_.size() - item * tile)),

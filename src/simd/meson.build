@@ -3,6 +3,7 @@ simd_dep = declare_dependency(
   link_with: static_library(
     'simd',
     'simd_kernels.cpp',
+    'sweep_plan.cpp',
     # Lets the compiler work out both sides of a choice, so that plain loops become vectors.
     cpp_args: '-fno-trapping-math',
     dependencies: [core_dep, highway_dep],

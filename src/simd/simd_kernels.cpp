@@ -1,7 +1,11 @@
 // The core's kernel bodies on Highway's vectors, compiled for each target and chosen at run time.
 #include "simd/simd_kernels.h"
 
+#include <algorithm>
+#include <span>
+
 #include "core/kernels/support.h"
+#include "simd/sweep_plan.h"
 
 // Registers are blocked in arrays, which vectors of no fixed size cannot be.
 #define HWY_DISABLED_TARGETS \
@@ -92,32 +96,18 @@ const Kernels<T>* table() {
 // Last, because it holds the table.
 #include "core/kernels/neurons.inl"
 
-/// Picks a word's members out of a counting vector. Only AVX-512 has an instruction for that.
-#if HWY_TARGET == HWY_AVX3
+#include "simd/sweep.inl"
+
 std::uint32_t list_terms(std::uint32_t members, CombineTerm first, CombineTerm* terms) {
-  const hn::ScalableTag<std::uint32_t> tag;
-  constexpr std::uint32_t kLanes = hn::MaxLanes(tag);
-  std::size_t count = 0;
-  for (std::uint32_t done = 0; done < kWordBits && (done == 0 || members != 0);
-       done += kLanes, members >>= kLanes) {
-    const std::uint64_t bits = members;
-    const auto mask = hn::LoadMaskBits(tag, reinterpret_cast<const std::uint8_t*>(&bits));
-    const auto places = hn::Compress(hn::Iota(tag, 0), mask);
-    hn::StoreInterleaved2(places + hn::Set(tag, first.neuron + done),
-                          places + hn::Set(tag, first.weights + done), tag, &terms[count].neuron);
-    count += hn::CountTrue(tag, mask);
-  }
-  return static_cast<std::uint32_t>(count);
+  return static_cast<std::uint32_t>(list_members(members, kWordBits, first, 1, terms) - terms);
 }
-#else
-constexpr auto list_terms = nullptr;
-#endif
 
 template <class T>
 const Kernels<T>* table() {
   static constexpr Kernels<T> kTable = [] {
     Kernels<T> kernels = kernel_table<T>(Ops<T>::kWidth);
     kernels.list_terms = list_terms;
+    kernels.sweep = sweep<T>;
     return kernels;
   }();
   return &kTable;

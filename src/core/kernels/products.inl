@@ -61,8 +61,8 @@ void apply(const Apply<T, Weight>& job) {
 }
 
 template <class T, class Weight, int Vectors, int Columns>
-ONNXVERIFY_INLINE void combine_term(CombineTerm term, const T* source, std::size_t lanes,
-                                    const Weight* (&weights)[Columns],
+ONNXVERIFY_INLINE void combine_term(CombineTerm term, std::uint32_t shift, const T* source,
+                                    std::size_t lanes, const Weight* (&weights)[Columns],
                                     typename Ops<T>::Vector (&sums)[Columns][Vectors]) {
   using O = Ops<T>;
   typename O::Vector rows[Vectors];
@@ -70,7 +70,7 @@ ONNXVERIFY_INLINE void combine_term(CombineTerm term, const T* source, std::size
     rows[v] = O::load(source + term.neuron * lanes + v * O::kWidth);
   }
   ONNXVERIFY_UNROLL for (int c = 0; c < Columns; ++c) {
-    const auto weight = O::set(static_cast<T>(weights[c][term.weights]));
+    const auto weight = O::set(static_cast<T>(weights[c][term.weights + shift]));
     ONNXVERIFY_UNROLL for (int v = 0; v < Vectors; ++v) {
       sums[c][v] = O::mul_add(rows[v], weight, sums[c][v]);
     }
@@ -91,6 +91,7 @@ void combine_block(const Combine<T, Weight>& job, const std::uint32_t* columns,
   }
   const T* source = job.source + lane;
   const std::size_t lanes = job.lanes;
+  const std::uint32_t shift = kOnDevice ? 0 : job.weights_shift;
   const CombineTerm* term = job.terms;
   const CombineTerm* const end = term + job.count;
   // With few sums each would wait for its own last result, so every other term goes to a second
@@ -101,8 +102,8 @@ void combine_block(const Combine<T, Weight>& job, const std::uint32_t* columns,
       others[i / Vectors][i % Vectors] = O::set(0);
     }
     for (; end - term >= 2; term += 2) {
-      combine_term(term[0], source, lanes, weights, sums);
-      combine_term(term[1], source, lanes, weights, others);
+      combine_term(term[0], shift, source, lanes, weights, sums);
+      combine_term(term[1], shift, source, lanes, weights, others);
     }
     ONNXVERIFY_UNROLL for (int i = 0; i < Columns * Vectors; ++i) {
       sums[i / Vectors][i % Vectors] =
@@ -110,7 +111,7 @@ void combine_block(const Combine<T, Weight>& job, const std::uint32_t* columns,
     }
   }
   for (; term != end; ++term) {
-    combine_term(*term, source, lanes, weights, sums);
+    combine_term(*term, shift, source, lanes, weights, sums);
   }
   T* const base = job.target + lane;
   const std::size_t stride = job.target_stride * lanes;

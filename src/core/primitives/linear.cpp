@@ -13,35 +13,6 @@
 namespace onnxverify::core {
 namespace {
 
-/// The inputs [first, last] along one axis that the outputs in `outputs` read; empty if first >
-/// last.
-Interval<std::int32_t> receptive_field(const Axis& axis, Interval<std::uint32_t> outputs) {
-  const auto first = static_cast<std::int32_t>(input_of(axis, outputs.lower, 0));
-  const auto last = static_cast<std::int32_t>(input_of(axis, outputs.upper, axis.taps - 1));
-  return {max<std::int32_t>(first, 0), min(last, static_cast<std::int32_t>(axis.input) - 1)};
-}
-
-/// The smallest box of output positions that holds every active neuron.
-struct Window {
-  Interval<std::uint32_t> images = {kNoElement, 0};
-  Interval<std::uint32_t> y = {kNoElement, 0};
-  Interval<std::uint32_t> x = {kNoElement, 0};
-
-  Window(const Geometry& geometry, const std::uint32_t* active, std::uint32_t size) {
-    const std::uint32_t channels = geometry.output_channels;
-    using Range = Interval<std::uint32_t>;
-    for (std::uint32_t j = next_bit(active, 0, size); j < size;) {
-      const std::uint32_t position = j / channels;
-      const std::uint32_t row = position / geometry.x.output;
-      x = hull(x, Range::point(position % geometry.x.output));
-      y = hull(y, Range::point(row % geometry.y.output));
-      images = hull(images, Range::point(row / geometry.y.output));
-      // Nothing in this row up to the window's edge can widen it.
-      j = next_bit(active, (row * geometry.x.output + x.upper + 1) * channels, size);
-    }
-  }
-};
-
 /// Turns sums into bounds and slack, a run of positions at a time. Dead inputs are no terms, so a
 /// run is charged for the longest sum that it really has. With the portable kernels each
 /// position is a run, so that no bound depends on how a Plan repeats its biases.
@@ -249,6 +220,15 @@ struct LinearRules {
 
     const Geometry& geometry = linear.geometry;
     const auto* weights = plan.at<Weight>(linear.weights_at);
+    if constexpr (!kOnDevice && std::is_same_v<Weight, float>) {
+      if (const Layer& input = plan.input(layer); pass.kernels().sweeps(geometry)) {
+        pass.kernels().sweep({&geometry, weights, Window(geometry, pass.active(layer), layer.size),
+                              false, pass.coefficients(layer), pass.active(layer),
+                              pass.coefficients(input), pass.forward().live(input),
+                              pass.active(input), pass.lanes(), plan.header().chunk});
+        return;
+      }
+    }
     Combiner<T, Weight> combiner(pass, layer, plan.input(layer),
                                  kConvolves ? geometry.group_inputs() : geometry.input_channels,
                                  geometry.output_channels, 1);

@@ -149,7 +149,10 @@ class Inspector {
       require(tree.objective < which_.clauses.size(), "there is no clause {}", tree.objective);
     }
     inspect_each("split", tree.splits, [&](const Split& split) {
-      require(split.neuron < activation(split.layer).size, "there is no neuron {}", split.neuron);
+      const bool is_max = split.layer < plan_.layer_count() &&
+                          plan_.layer(split.layer).primitive == core::Primitive::Max;
+      require(split.neuron < (is_max ? plan_.layer(split.layer) : activation(split.layer)).size,
+              "there is no neuron {}", split.neuron);
       // Later layers have no bounds yet when the tree is replayed.
       require(!is_for_end || split.layer <= tree.layer, "it comes after the end that it bounds");
     });

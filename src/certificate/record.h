@@ -59,7 +59,8 @@ struct Tile {
 
 /// Node 0 is the root. Split k makes node 2k + 1, where a value is at most `point`, and node
 /// 2k + 2, where it is at least `point`. The value is an input if `layer` is 0, and otherwise what
-/// a neuron of that Activation layer gets.
+/// a neuron of that Activation layer gets, or the place of the member that wins a group of that
+/// Max.
 struct Split {
   std::uint32_t node = 0;
   std::uint32_t layer = 0;

@@ -29,9 +29,8 @@ std::optional<std::vector<proof::Restriction<T>>> restrictions_of(const core::Fo
       return each.layer == split.layer && each.neuron == split.neuron;
     });
     if (held == all.end()) {
-      const core::Layer& layer = forward.plan().layer(split.layer);
-      held =
-          all.insert(held, {split.layer, split.neuron, forward.input_bounds(layer)[split.neuron]});
+      held = all.insert(held, {split.layer, split.neuron,
+                               proof::whole_range(forward, split.layer, split.neuron)});
     }
     if (node % 2 == 1) {
       held->range.upper = std::min<T>(held->range.upper, split.point);

@@ -4,6 +4,7 @@ proof_dep = declare_dependency(
     files(
       'box_step.cpp',
       'clipping.cpp',
+      'contest.cpp',
       'context.cpp',
       'crown.cpp',
       'slots.cpp',

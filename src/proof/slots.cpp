@@ -52,22 +52,42 @@ void Slots<T>::clear() {
 template <class T>
 void Slots<T>::extend_to(std::uint32_t index) {
   for (; next_layer_ <= index; ++next_layer_) {
-    if (forward_.plan().layer(next_layer_).primitive == core::Primitive::Activation) {
-      add_layer(next_layer_);
+    const core::Layer& layer = forward_.plan().layer(next_layer_);
+    Group& group = groups_[next_layer_];
+    group.layer = next_layer_;
+    group.first_slot = count_;
+    group.first_parameter = parameters_;
+    group.is_max = layer.primitive == core::Primitive::Max;
+    if (group.is_max) {
+      list_contested(layer, group);
+    } else if (layer.primitive == core::Primitive::Activation) {
+      list_unstable(layer, group);
+    }
+    const auto count = static_cast<std::uint32_t>(group.neurons.size());
+    count_ += count;
+    parameters_ += count * group.parameters_each();
+    if (count != 0) {
+      layers_.push_back(next_layer_);
     }
   }
 }
 
 template <class T>
-void Slots<T>::add_layer(std::uint32_t index) {
-  const core::Layer& layer = forward_.plan().layer(index);
+void Slots<T>::list_contested(const core::Layer& layer, Group& group) const {
+  const T* upper_slopes = core::line_arrays(forward_.relaxation(layer), layer.size).upper_slope;
+  group.neurons.clear();
+  for (std::uint32_t j = 0; j < layer.size; ++j) {
+    if (upper_slopes[j] != 1) {
+      group.neurons.push_back(j);
+    }
+  }
+}
+
+template <class T>
+void Slots<T>::list_unstable(const core::Layer& layer, Group& group) const {
   const auto& activation = forward_.plan().template parameters<core::Activation>(layer);
   const core::BoundArrays<T> x = forward_.input_bounds(layer);
   const core::LineArrays<T> lines = core::line_arrays(forward_.relaxation(layer), layer.size);
-  Group& group = groups_[index];
-  group.layer = index;
-  group.first_slot = count_;
-  group.first_parameter = parameters_;
   group.fans.clear();
   group.neurons.resize(layer.size);
   std::uint32_t count = 0;
@@ -85,11 +105,6 @@ void Slots<T>::add_layer(std::uint32_t index) {
     }
   }
   group.neurons.resize(count);
-  count_ += count;
-  parameters_ += count * group.parameters_each();
-  if (count != 0) {
-    layers_.push_back(index);
-  }
 }
 
 template <class T>

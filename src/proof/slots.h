@@ -1,4 +1,4 @@
-// The neurons whose lines search may choose, each with a slot and with one or two parameters.
+// The neurons whose lines search may choose, each with a slot and with up to two parameters.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +11,7 @@ namespace onnxverify::proof {
 template <class T>
 class Slots {
  public:
-  /// The unstable neurons of one Activation layer.
+  /// The unstable neurons of one Activation layer, or the contested ones of a Max.
   struct Group {
     std::uint32_t layer = 0;
     std::uint32_t first_slot = 0;
@@ -19,8 +19,12 @@ class Slots {
     std::vector<std::uint32_t> neurons;
     /// Empty for ReLU, whose one parameter is its lower slope. Otherwise two for each neuron.
     std::vector<core::Fan<T>> fans;
+    /// A Max has no parameter: its slots are only for splitting.
+    bool is_max = false;
 
-    [[nodiscard]] std::uint32_t parameters_each() const { return fans.empty() ? 1 : 2; }
+    [[nodiscard]] std::uint32_t parameters_each() const {
+      return is_max ? 0 : (fans.empty() ? 1 : 2);
+    }
   };
 
   explicit Slots(const core::Forward<T>& forward);
@@ -42,7 +46,8 @@ class Slots {
   [[nodiscard]] T initial_position(const Group& of, std::uint32_t slot) const;
 
  private:
-  void add_layer(std::uint32_t index);
+  void list_unstable(const core::Layer& layer, Group& group) const;
+  void list_contested(const core::Layer& layer, Group& group) const;
 
   const core::Forward<T>& forward_;
   std::vector<Group> groups_;

@@ -6,6 +6,7 @@
 #include "core/functions/relu.h"
 #include "core/padding.h"
 #include "core/primitives/primitives.h"
+#include "proof/contest.h"
 
 namespace onnxverify::proof {
 
@@ -17,8 +18,12 @@ using core::up;
 template <class T>
 Restriction<T> restrict(const core::Forward<T>& forward, std::uint32_t layer, std::uint32_t neuron,
                         core::Interval<T> range) {
-  const auto& activation =
-      forward.plan().template parameters<core::Activation>(forward.plan().layer(layer));
+  const core::Layer& of = forward.plan().layer(layer);
+  if (of.primitive == core::Primitive::Max) {
+    const Contest<T> contest = contest_among(forward, of, neuron, range);
+    return {layer, neuron, range, {{}, contest.upper}, 0, 1, contest.leader};
+  }
+  const auto& activation = forward.plan().template parameters<core::Activation>(of);
   const core::Lines<T> lines = activation.function == core::Function::Relu
                                    ? core::relu_lines(range)
                                    : core::relax(activation, range, forward.semantics());
@@ -39,7 +44,8 @@ void TunedPass<T>::begin(std::uint32_t count, Ending ending, std::optional<std::
   ending_ = ending;
   ends_of_ = ends_of;
   has_positions_ = has_run_ = false;
-  if (const std::size_t needed = slots_.parameters() * stride_; needed > capacity_) {
+  if (const std::size_t needed = std::max(slots_.parameters(), slots_.count()) * stride_;
+      needed > capacity_) {
     capacity_ = 2 * needed;
     positions_ = plan::Buffer<T>(capacity_);
     seen_ = plan::Buffer<T>(capacity_);
@@ -91,7 +97,9 @@ void TunedPass<T>::run() {
   pass_.begin(static_cast<std::uint32_t>(stride_), ending_ == Ending::AtBoxes && !has_terms_[0]);
   for (std::uint32_t index = top() + 1; index-- > 0;) {
     seed(index);
-    if (slots_.group(index) != nullptr || !placed_[index].empty()) {
+    if (plan.layer(index).primitive == core::Primitive::Max) {
+      substitute_max(index);
+    } else if (slots_.group(index) != nullptr || !placed_[index].empty()) {
       substitute_activation(index);
     } else if (index > 0 || ending_ != Ending::BeforeInput) {
       pass_.substitute(index);
@@ -152,19 +160,13 @@ void TunedPass<T>::substitute_activation(std::uint32_t index) {
 }
 
 template <class T>
-void TunedPass<T>::substitute_slots(const typename Slots<T>::Group& group,
-                                    const core::LineArrays<T>& lines) {
-  const core::Layer& layer = pass_.plan().layer(group.layer);
-  std::uint32_t* active = pass_.active(layer);
+auto TunedPass<T>::list_reached(const typename Slots<T>::Group& group) -> const Reached& {
+  const std::uint32_t* active = pass_.active(pass_.plan().layer(group.layer));
   Reached& reached = reached_[group.layer];
   reached.neurons.clear();
   reached.slots.clear();
-  const auto flip = [active](std::uint32_t j) {
-    active[j / core::kWordBits] ^= 1U << (j % core::kWordBits);
-  };
   for (std::uint32_t slot = 0; slot < group.neurons.size(); ++slot) {
     if (core::test_bit(active, group.neurons[slot])) {
-      flip(group.neurons[slot]);
       reached.neurons.push_back(group.neurons[slot]);
       reached.slots.push_back(slot);
       if (!has_positions_ && !has_run_) {
@@ -173,6 +175,18 @@ void TunedPass<T>::substitute_slots(const typename Slots<T>::Group& group,
       }
     }
   }
+  return reached;
+}
+
+template <class T>
+void TunedPass<T>::substitute_slots(const typename Slots<T>::Group& group,
+                                    const core::LineArrays<T>& lines) {
+  const core::Layer& layer = pass_.plan().layer(group.layer);
+  const Reached& reached = list_reached(group);
+  const auto flip = [active = pass_.active(layer)](std::uint32_t j) {
+    active[j / core::kWordBits] ^= 1U << (j % core::kWordBits);
+  };
+  std::ranges::for_each(reached.neurons, flip);
   pass_.kernels().substitute_lines(pass_.tile(layer), lines);
   pass_.kernels().substitute_tuned(pass_.tile(layer),
                                    {reached.neurons.data(), reached.slots.data(),
@@ -196,6 +210,50 @@ void TunedPass<T>::substitute_restriction(const core::Layer& layer, const Placed
       multiplier * (multiplier > 0 ? restriction.range.lower : restriction.range.upper);
   const T mass = abs(from_line) + abs(from_end) + abs(coefficient) * restriction.range.magnitude();
   pass_.add_constant(placed.lane, from_line + from_end - 5 * kUnit<T> * mass);
+}
+
+/// A Max is at least each member whoever wins, so only negative coefficients heed a restriction.
+template <class T>
+void TunedPass<T>::substitute_max(std::uint32_t index) {
+  const core::Layer& layer = pass_.plan().layer(index);
+  T* const rows = pass_.coefficients(layer);
+  for (Placed& placed : placed_[index]) {
+    const std::uint32_t neuron = lanes_[placed.lane].restrictions[placed.place].neuron;
+    T& held = rows[neuron * stride_ + placed.lane];
+    placed.coefficient =
+        core::test_bit(pass_.active(layer), neuron) && held < 0 ? std::exchange(held, 0) : 0;
+  }
+  if (const auto* group = slots_.group(index)) {
+    const Reached& reached = list_reached(*group);
+    for (std::size_t i = 0; i < reached.slots.size(); ++i) {
+      std::copy_n(rows + reached.neurons[i] * stride_, stride_,
+                  seen(group->first_slot + reached.slots[i]));
+    }
+  }
+  pass_.substitute(index);
+  for (const Placed& placed : placed_[index]) {
+    if (placed.coefficient < 0) {
+      substitute_winner(layer, placed);
+    }
+  }
+}
+
+/// The planner did not count this addition, so it pays its share of those that may follow too.
+template <class T>
+void TunedPass<T>::substitute_winner(const core::Layer& layer, const Placed& placed) {
+  const Restriction<T>& restriction = lanes_[placed.lane].restrictions[placed.place];
+  const T from_line = placed.coefficient * restriction.lines.upper.intercept;
+  pass_.add_constant(placed.lane, down(from_line));
+  const core::Layer& input = pass_.plan().input(layer);
+  const std::uint32_t leader = restriction.leader;
+  if (leader == core::kNoElement || !core::test_bit(pass_.forward().live(input), leader)) {
+    return;
+  }
+  const T coefficient = placed.coefficient * restriction.lines.upper.slope;
+  pass_.add_term(input, leader, placed.lane, coefficient);
+  const T mass = abs(coefficient) + abs(pass_.coefficients(input)[leader * stride_ + placed.lane]);
+  pass_.add_constant(placed.lane, -up<4>(core::growth<T>(input.merges) * mass *
+                                         pass_.forward().bounds(input)[leader].magnitude()));
 }
 
 #define ONNXVERIFY_INSTANTIATE(T)                                                         \

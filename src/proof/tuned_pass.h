@@ -15,7 +15,8 @@
 namespace onnxverify::proof {
 
 /// A subproblem keeps the input of one neuron of an Activation layer within `range`. That is said
-/// of the value that the activation gets, real or executed.
+/// of the value that the activation gets, real or executed. Of a Max, it keeps the place of the
+/// winner within `range`, and has only an upper line and no multiplier.
 template <class T>
 struct Restriction {
   std::uint32_t layer = 0;
@@ -27,7 +28,18 @@ struct Restriction {
   T multiplier = 0;
   /// The size of multiplier that search expects.
   T scale = 1;
+  /// Of a Max: see Contest.
+  std::uint32_t leader = core::kNoElement;
 };
+
+/// What no restriction has narrowed.
+template <class T>
+core::Interval<T> whole_range(const core::Forward<T>& forward, std::uint32_t layer,
+                              std::uint32_t neuron) {
+  const core::Layer& of = forward.plan().layer(layer);
+  return of.primitive == core::Primitive::Max ? core::Interval<T>{0, core::kInfinity<T>}
+                                              : forward.input_bounds(of)[neuron];
+}
 
 template <class T>
 Restriction<T> restrict(const core::Forward<T>& forward, std::uint32_t layer, std::uint32_t neuron,
@@ -102,6 +114,9 @@ class TunedPass {
   void seed(std::uint32_t index);
   void seed_row(std::uint32_t index, std::uint32_t lane, const plan::ClaimRow<T>& row, T weight);
   void substitute_activation(std::uint32_t index);
+  const Reached& list_reached(const typename Slots<T>::Group& group);
+  void substitute_max(std::uint32_t index);
+  void substitute_winner(const core::Layer& layer, const Placed& placed);
   void substitute_slots(const typename Slots<T>::Group& group, const core::LineArrays<T>& lines);
   void substitute_restriction(const core::Layer& layer, const Placed& placed);
 

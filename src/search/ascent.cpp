@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/elementary.h"
+#include "core/primitives/groups.h"
 #include "core/primitives/primitives.h"
 #include "search/relaxed.h"
 
@@ -101,6 +102,27 @@ ONNXVERIFY_VECTORIZED void step_fans(const LaneNetwork& net, const Group& group,
   }
 }
 
+ONNXVERIFY_VECTORIZED void follow_contests(const LaneNetwork& net, std::uint32_t index,
+                                           const TunedPass<float>::Reached& reached,
+                                           const float* seen) {
+  const core::Layer& layer = net.plan().layer(index);
+  const auto lines = core::line_arrays(net.forward().relaxation(layer), layer.size);
+  const std::uint32_t* leaders = core::max_leaders(net.forward(), layer);
+  const std::size_t lanes = net.lanes();
+  for (std::size_t i = 0; i < reached.slots.size(); ++i) {
+    const std::uint32_t j = reached.neurons[i];
+    const core::Lines<float> both = {{lines.lower_slope[j], lines.lower_intercept[j]},
+                                     {lines.upper_slope[j], lines.upper_intercept[j]}};
+    const float* a = seen + reached.slots[i] * lanes;
+    const float* x = net.read(net.plan().input_index(layer), leaders[j]);
+    float* y = net.row(index, j);
+    ONNXVERIFY_EACH_LANE(lane, lanes) {
+      y[lane] = a[lane] < 0 ? both.upper.slope * x[lane] + both.upper.intercept
+                            : both.lower.slope * x[lane] + both.lower.intercept;
+    }
+  }
+}
+
 /// The nearest weights that are not negative and sum to 1.
 void project_to_simplex(std::vector<float>& weights) {
   float level = -INFINITY;
@@ -172,8 +194,8 @@ void Ascent::step(const Schedule& schedule, int iteration) {
     if (!started && layer.has(core::Layer::kBox)) {
       choose_corner(net_, index);
       started = true;
-    } else if (pass_.slots().group(index) != nullptr) {
-      step_activation(index);
+    } else if (const Group* group = pass_.slots().group(index)) {
+      group->is_max ? run_contests(index) : step_activation(index);
     } else {
       run_relaxed(net_, index);
     }
@@ -219,6 +241,23 @@ void Ascent::step_activation(std::uint32_t index) {
   }
   for (std::size_t i = 0; i < restricted_.size(); ++i) {
     step_restriction(pass_.placed(index)[i], restricted_[i]);
+  }
+}
+
+/// A Max has nothing to tune, but the gradients above it need the line that each lane took.
+void Ascent::run_contests(std::uint32_t index) {
+  const core::Layer& layer = net_.plan().layer(index);
+  const std::uint32_t input = net_.plan().input_index(layer);
+  run_relaxed(net_, index);
+  follow_contests(net_, index, pass_.reached(index),
+                  pass_.seen(pass_.slots().group(index)->first_slot));
+  for (const auto& placed : pass_.placed(index)) {
+    const Restriction<float>& held = pass_.lane(placed.lane).restrictions[placed.place];
+    if (placed.coefficient < 0 && held.leader != core::kNoElement) {
+      net_.row(index, held.neuron)[placed.lane] =
+          held.lines.upper.slope * net_.read(input, held.leader)[placed.lane] +
+          held.lines.upper.intercept;
+    }
   }
 }
 

@@ -62,6 +62,7 @@ class Ascent {
 
   void prepare(const Schedule& schedule, int iteration);
   void step_activation(std::uint32_t index);
+  void run_contests(std::uint32_t index);
   void step_restriction(const TunedPass<float>::Placed& placed, float x);
   void add_row_values(std::uint32_t index);
   void step_weights();

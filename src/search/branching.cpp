@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/primitives/groups.h"
 #include "core/primitives/primitives.h"
+#include "proof/contest.h"
 
 namespace onnxverify::search {
 namespace {
@@ -60,6 +62,26 @@ ONNXVERIFY_VECTORIZED bool score(const float* a, core::Interval<float> gaps, con
   return beaten != 0;
 }
 
+/// How far the upper line of a Max is above its leader, in the middle of that one's bounds.
+float lead_gap(const core::Forward<float>& forward, const core::Layer& max, std::uint32_t leader,
+               core::Line<float> upper) {
+  return mean_gap({{1, 0}, upper}, forward.input_bounds(max)[leader]);
+}
+
+/// A smooth function can be split again while its lines are further apart than their rounding, and
+/// a Max while it has a contest.
+float gap_left(const core::Forward<float>& forward, const Slots<float>::Group& group,
+               const Restriction<float>& held) {
+  const core::Layer& layer = forward.plan().layer(group.layer);
+  if (group.is_max) {
+    return held.leader != core::kNoElement && held.lines.upper.slope != 1
+               ? lead_gap(forward, layer, held.leader, held.lines.upper)
+               : 0;
+  }
+  const bool is_wide = held.range.upper - held.range.lower > 1e-3F * held.range.magnitude();
+  return !group.fans.empty() && is_wide ? mean_gap(held.lines, held.range) : 0;
+}
+
 void shortlist_layer(const TunedPass<float>& pass, std::uint32_t index,
                      const std::vector<float>& trust, Shortlists& lists) {
   const core::Forward<float>& forward = pass.backward().forward();
@@ -79,15 +101,10 @@ void shortlist_layer(const TunedPass<float>& pass, std::uint32_t index,
       lists.offer(lane, {scores[lane], index, j, a[lane], slot});
     }
   }
-  // A smooth function can be split again, as long as its lines are further apart than their
-  // rounding.
   for (const auto& placed : pass.placed(index)) {
     const Restriction<float>& held = pass.lane(placed.lane).restrictions[placed.place];
-    if (!group.fans.empty() &&
-        held.range.upper - held.range.lower > 1e-3F * held.range.magnitude()) {
-      lists.offer(placed.lane, {std::abs(placed.coefficient) * mean_gap(held.lines, held.range),
-                                index, held.neuron, placed.coefficient});
-    }
+    lists.offer(placed.lane, {std::abs(placed.coefficient) * gap_left(forward, group, held), index,
+                              held.neuron, placed.coefficient});
   }
 }
 
@@ -96,21 +113,35 @@ auto on_neuron(std::uint32_t layer, std::uint32_t neuron) {
       [=](const Restriction<float>& held) { return held.layer == layer && held.neuron == neuron; };
 }
 
-/// Splits at 0, where most functions bend most, unless that would leave a sliver.
-Branch branch_on(const core::Forward<float>& forward, const Lane<float>& lane,
-                 const Candidate& candidate) {
+Branch halves_at(const core::Forward<float>& forward, const Candidate& candidate,
+                 core::Interval<float> x, float point) {
+  return {{proof::restrict(forward, candidate.layer, candidate.neuron, {x.lower, point}),
+           proof::restrict(forward, candidate.layer, candidate.neuron, {point, x.upper})}};
+}
+
+/// Parts a Max's two best members. Splits a function at 0, where most bend most, unless that would
+/// leave a sliver.
+std::optional<Branch> branch_on(const core::Forward<float>& forward, const Lane<float>& lane,
+                                const Candidate& candidate) {
   const core::Layer& layer = forward.plan().layer(candidate.layer);
-  const core::Function function = forward.plan().parameters<core::Activation>(layer).function;
   const auto held =
       std::ranges::find_if(lane.restrictions, on_neuron(candidate.layer, candidate.neuron));
   const core::Interval<float> x =
-      held != lane.restrictions.end() ? held->range : forward.input_bounds(layer)[candidate.neuron];
+      held != lane.restrictions.end()
+          ? held->range
+          : proof::whole_range(forward, candidate.layer, candidate.neuron);
+  if (layer.primitive == core::Primitive::Max) {
+    const float divide = proof::contest_among(forward, layer, candidate.neuron, x).divide;
+    return x.lower < divide && divide < x.upper
+               ? std::optional(halves_at(forward, candidate, x, divide))
+               : std::nullopt;
+  }
+  const core::Function function = forward.plan().parameters<core::Activation>(layer).function;
   const bool has_kink = function == core::Function::Relu || function == core::Function::LeakyRelu ||
                         function == core::Function::Abs || function == core::Function::Clip;
   const float sliver = has_kink ? 0 : 0.2F * (x.upper - x.lower);
   const float point = x.lower < -sliver && x.upper > sliver ? 0 : x.middle();
-  Branch branch = {{proof::restrict(forward, candidate.layer, candidate.neuron, {x.lower, point}),
-                    proof::restrict(forward, candidate.layer, candidate.neuron, {point, x.upper})}};
+  Branch branch = halves_at(forward, candidate, x, point);
   for (Restriction<float>& half : branch.halves) {
     half.scale = std::abs(candidate.coefficient) *
                  core::max(std::abs(half.lines.upper.slope), has_kink ? 1.0F : 0.05F);
@@ -168,6 +199,9 @@ core::Interval<float> line_gaps(const core::Forward<float>& forward,
   const core::Layer& layer = forward.plan().layer(group.layer);
   const auto lines = core::line_arrays(forward.relaxation(layer), layer.size);
   const core::Line<float> upper = {lines.upper_slope[neuron], lines.upper_intercept[neuron]};
+  if (group.is_max) {
+    return {0, lead_gap(forward, layer, core::max_leaders(forward, layer)[neuron], upper)};
+  }
   if (group.fans.empty()) {
     // At its best slope, a ReLU's lower line costs next to nothing.
     return {1e-3F * upper.intercept, upper.intercept};
@@ -209,7 +243,7 @@ std::vector<std::optional<Branch>> choose_branches(TunedPass<float>& pass,
       }
     }
     if (std::ranges::none_of(tried, [](const auto& branch) { return branch.has_value(); })) {
-      break;
+      continue;
     }
     look_ahead(pass, tried);
     for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {

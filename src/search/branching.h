@@ -12,7 +12,8 @@
 namespace onnxverify::search {
 
 struct Branch {
-  /// The neuron's input below and above a point that both halves share.
+  /// The neuron's input, or the place of a Max's winner, below and above a point that both halves
+  /// share.
   std::array<Restriction<float>, 2> halves;
   /// A bound for each half, from the slopes and multipliers that the lane has now.
   std::array<float, 2> margins = {0, 0};

@@ -8,7 +8,9 @@
 #include "core/forward.h"
 
 // Compiles a function of plain loops for each width of vector, chosen when the program starts.
-#if defined(__x86_64__) && defined(__linux__)
+#if defined(__x86_64__) && defined(__linux__) && defined(ONNXVERIFY_NO_AVX512)
+#define ONNXVERIFY_VECTORIZED __attribute__((target_clones("avx2", "default")))
+#elif defined(__x86_64__) && defined(__linux__)
 #define ONNXVERIFY_VECTORIZED __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define ONNXVERIFY_VECTORIZED

@@ -20,7 +20,7 @@ search_dep = declare_dependency(
       'tighten.cpp',
       'verify.cpp',
     ),
-    cpp_args: ['-fno-trapping-math', '-fopenmp-simd'],
+    cpp_args: ['-fno-trapping-math', '-fopenmp-simd', vector_args],
     dependencies: recorder_dep,
   ),
   dependencies: recorder_dep,

@@ -125,7 +125,7 @@ namespace onnxverify::simd {
 template <class T>
 std::vector<const core::Kernels<T>*> supported_kernels() {
   std::vector<const core::Kernels<T>*> tables;
-#if HWY_TARGETS & HWY_AVX3
+#if HWY_TARGETS & HWY_AVX3 && !defined(ONNXVERIFY_NO_AVX512)
   if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw")) {
     tables.push_back(core::N_AVX3::table<T>());

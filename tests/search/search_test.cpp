@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <numeric>
 #include <stdexcept>
 
 #include "search/gradients.h"
@@ -71,6 +72,19 @@ TEST_CASE("splitting proves what no single bound can") {
     cramped.threads = 3;
     CHECK(solve(graph, 1, limit, cramped).verdict == Verdict::Verified);
   }
+}
+
+TEST_CASE("a Max is split by its winner") {
+  std::vector<std::uint32_t> groups(16);
+  std::iota(groups.begin(), groups.end(), 0);
+  const graph::Graph graph =
+      Stack(16).dense(16).then(graph::Max{4, groups}, 4).dense({1, 2, 1, 3}, {0}).graph;
+  const double limit = tight_limit(graph, 1);
+  CHECK(solve(graph, 1, limit, with(Method::AlphaCrown)).verdict == Verdict::Unknown);
+  const Outcome outcome = solve(graph, 1, limit);
+  CHECK(outcome.verdict == Verdict::Verified);
+  CHECK(outcome.method == "activation splitting");
+  CHECK(solve(graph, 1, limit - 0.021).verdict == Verdict::Violated);
 }
 
 TEST_CASE("a spike a thousandth of the box wide is found") {

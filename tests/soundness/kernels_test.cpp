@@ -273,7 +273,7 @@ class Jobs {
     kernels_.combine({terms.data(), static_cast<std::uint32_t>(terms.size()), columns.data(),
                       static_cast<std::uint32_t>(columns.size()), weights.data(), size_,
                       coefficients_.data(), target.data(), random_.from(1, 2), lanes_,
-                      random_.one_in(2)});
+                      random_.one_in(2), 0});
     keep(target);
   }
 

@@ -16,6 +16,7 @@ test(
     'cases_test.cpp',
     'kernels_test.cpp',
     'networks_test.cpp',
+    'sweep_test.cpp',
     'planes_test.cpp',
     dependencies: [executions_dep, plan_dep, simd_dep, mpfr_dep],
   ),

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/primitives/groups.h"
 #include "proof/clipping.h"
 #include "proof/crown.h"
 #include "proof/tuned_pass.h"
@@ -43,6 +44,28 @@ void restrict_around(const std::vector<reference::Tensor>& run, const proof::Cro
       const double size = random.one_in(2) ? random.power(-10, 30) : 0;
       lane.restrictions.back().multiplier =
           random.one_in(20) ? wild<T>(random) : T(above ? size : -size);
+    }
+  }
+}
+
+/// Restricts some groups of each Max to places that include that of their winner in a run.
+template <class T>
+void restrict_winners(const std::vector<reference::Tensor>& run, const proof::Crown<T>& crown,
+                      proof::Lane<T>& lane, Random& random) {
+  const core::Plan plan = crown.forward().plan();
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    const core::Layer& layer = plan.layer(index);
+    for (std::uint32_t j = 0; layer.primitive == core::Primitive::Max && j < layer.size;
+         j += random.from(1, 2)) {
+      const core::Groups groups(plan, layer);
+      const reference::Tensor& x = run[crown.context().compiled().node(plan.input_index(layer))];
+      const std::span members(groups.index + j * groups.width, groups.width);
+      const auto value = [&](std::uint32_t i) { return i == core::kNoElement ? -HUGE_VALL : x[i]; };
+      const auto winner =
+          static_cast<T>(std::ranges::max_element(members, {}, value) - members.begin());
+      const auto beyond = [&] { return static_cast<T>(random.pick({0.0, 0.5, 1.5, 50.0})); };
+      lane.restrictions.push_back(
+          proof::restrict(crown.forward(), index, j, {winner - beyond(), winner + beyond()}));
     }
   }
 }
@@ -102,6 +125,7 @@ std::uint32_t check_proposals(const Network& network, Random& random) {
     }
     if (random.one_in(2)) {
       restrict_around(run, crown, pass.lane(lane), random);
+      restrict_winners(run, crown, pass.lane(lane), random);
     }
     for (std::uint32_t parameter = 0; parameter < slots.parameters(); ++parameter) {
       pass.positions(parameter)[lane] = wild<T>(random);

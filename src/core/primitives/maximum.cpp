@@ -1,29 +1,11 @@
 // The greatest of a group, and which one it is.
-//
-// Take the member x with the highest upper bound, and let `rival` bound the others from above. Then
-// max <= rival + relu(x - rival), whose chord is the upper line. The lower line is x itself, or the
-// best lower bound where that is the higher in the middle of x's interval.
-#include "core/functions/relu.h"
-#include "core/padding.h"
+#include "core/primitives/maximum.h"
+
 #include "core/primitives/groups.h"
 #include "core/primitives/primitives.h"
 
 namespace onnxverify::core {
 namespace {
-
-template <class T>
-Lines<T> max_lines(Interval<T> x, T rival, T floor) {
-  Lines<T> lines = {{1, 0}, {1, 0}};
-  if (!(rival > x.lower)) {
-    return padded(lines, max(-x.lower, x.upper));
-  }
-  const Line<T> chord = relu_lines(x - Interval<T>::point(rival)).upper;
-  lines.upper = {chord.slope, up(up(chord.intercept + rival) - down(chord.slope * rival))};
-  if (floor > x.middle()) {
-    lines.lower = {0, floor};
-  }
-  return padded(lines, x.magnitude());
-}
 
 bool rectifies(Plan plan, const Layer& layer) {
   return plan.parameters<GroupParameters>(layer).rectifies != 0;

@@ -178,10 +178,8 @@ class NormalizeSlopes {
     const std::vector<double> squares =
         mean_products({known.first, out.size()}, known.first, normalize_.width);
     for (std::size_t group = 0, j = 0; group < squares.size(); ++group) {
-      // The mean square of y is at most 1 unless epsilon is negative, so Cauchy-Schwarz applies.
-      const double a = normalize_.epsilon >= 0 ? core::min(core::sqrt_bounds(squares[group]).upper,
-                                                           known.statistic[group])
-                                               : known.statistic[group];
+      // The mean square of y is at most 1, so Cauchy-Schwarz bounds a too.
+      const double a = core::min(core::sqrt_bounds(squares[group]).upper, known.statistic[group]);
       for (const std::size_t last = j + normalize_.width; j < last; ++j) {
         const double by_gain = up<2>(gains_.radius[j] / gains_.center[j] * known.linear[j]);
         out[j] = add_product(by_gain, gains_.magnitude(j), up(outputs_.radius[j] * a));

@@ -90,10 +90,13 @@ ONNXVERIFY_OWN_FRAME void apply(const core::Apply<float>& job) {
   float* spread = job.spread;
   float* magnitude = core::kGoesBackward ? job.magnitude : nullptr;
   const bool adds = job.accumulates;
+  // Without optimization GCC cannot find the registers for the assembly.
+#ifdef __OPTIMIZE__
   for (std::uint32_t blocks = job.count != 0 ? job.outputs / kBlock : 0; blocks > 0; --blocks) {
     apply_block(job.terms, end, weights, adds, center, spread, magnitude);
     weights += kBlock;
   }
+#endif
   for (; weights != last; ++weights) {
     float sums[3] = {};
     for (const Term* term = job.terms; term != end; ++term) {

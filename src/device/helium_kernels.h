@@ -24,11 +24,10 @@ ONNXVERIFY_INLINE void store(float32x4_t sum, float* target, mve_pred16_t some, 
 #define ONNXVERIFY_THREE_SUMS(c, s, m) ONNXVERIFY_TWO_SUMS(c, s, m) \
   "vfma.f32 %q[" #m "], q7, %[magnitude]\n"
 #define ONNXVERIFY_WEIGHTS(offset) "vldrw.u32 q7, [%[row], #" #offset "]\n"
-#define ONNXVERIFY_SOME_WEIGHTS "vpst\n vldrwt.u32 q7, [%[row]]\n"
 
 #define ONNXVERIFY_EACH_TERM(BODY) \
   asm volatile( \
-      "vmsr p0, %[some]\n wls lr, %[count], 2f\n" \
+      "wls lr, %[count], 2f\n" \
       "1: ldrd %[row], %[center], [%[term]], #16\n" \
       "ldrd %[radius], %[magnitude], [%[term], #-8]\n" \
       "add %[row], %[weights], %[row], lsl #2\n" \
@@ -38,8 +37,8 @@ ONNXVERIFY_INLINE void store(float32x4_t sum, float* target, mve_pred16_t some, 
         [radius] "=&r"(spare[2]), [magnitude] "=&r"(spare[3]), [a] "+w"(sums[0]), \
         [b] "+w"(sums[1]), [c] "+w"(sums[2]), [d] "+w"(sums[3]), [e] "+w"(sums[4]), \
         [f] "+w"(sums[5]) \
-      : [count] "r"(job.count), [weights] "r"(job.weights + first), [some] "r"(some) \
-      : "lr", "q7", "p0", "memory")
+      : [count] "r"(job.count), [weights] "r"(job.weights + first) \
+      : "lr", "q7", "memory")
 
 /// As many vectors of outputs from `first` as have their sums in six registers or, if not `Whole`, the
 /// part of one that is left.
@@ -49,11 +48,17 @@ ONNXVERIFY_INLINE void apply_block(const core::Apply<float>& job, std::uint32_t 
   constexpr int kVectors = Whole ? 6 / Sums : 1;
   const mve_pred16_t some = vctp32q(job.outputs - first);
   const core::ApplyTerm<float>* term = job.terms;
-  std::uint32_t spare[4];
+  [[maybe_unused]] std::uint32_t spare[4];
   const float32x4_t zero = vdupq_n_f32(0);
   float32x4_t sums[6] = {zero, zero, zero, zero, zero, zero};
   if constexpr (!Whole) {
-    ONNXVERIFY_EACH_TERM(ONNXVERIFY_SOME_WEIGHTS ONNXVERIFY_THREE_SUMS(a, b, c));
+    const float* const weights = job.weights + first;
+    for (const auto* const end = term + job.count; term != end; ++term) {
+      const float32x4_t weight = vldrwq_z_f32(weights + term->weights, some);
+      sums[0] = vfmaq_n_f32(sums[0], weight, term->center);
+      sums[1] = vfmaq_n_f32(sums[1], vabsq_f32(weight), term->radius);
+      sums[2] = vfmaq_n_f32(sums[2], vabsq_f32(weight), term->magnitude);
+    }
   } else if constexpr (Sums == 3) {
     ONNXVERIFY_EACH_TERM(ONNXVERIFY_WEIGHTS(0) ONNXVERIFY_THREE_SUMS(a, b, c)
                          ONNXVERIFY_WEIGHTS(16) ONNXVERIFY_THREE_SUMS(d, e, f));
@@ -182,7 +187,7 @@ ONNXVERIFY_OWN_FRAME void relu(const float* lower, const float* upper, std::uint
       "vmov.i32 q1, #0\n"
       "dlstp.32 lr, %[size]\n"
       "1: vldrw.u32 q0, [%[lower]], #16\n"
-      "vpt.s32 lt, q0, %[least]\n vmovt q0, q1\n"
+      "vqsub.s32 q2, q0, %[least]\n vshr.s32 q2, q2, #31\n vbic q0, q0, q2\n"
       "vstrw.32 q0, [%[out_lower]], #16\n"
       "vldrw.u32 q0, [%[upper]], #16\n"
       "vmax.s32 q0, q0, q1\n"
@@ -191,7 +196,7 @@ ONNXVERIFY_OWN_FRAME void relu(const float* lower, const float* upper, std::uint
       : [lower] "+&r"(lower), [upper] "+&r"(upper), [out_lower] "+&r"(out_lower),
         [out_upper] "+&r"(out_upper)
       : [size] "r"(size), [least] "r"(core::to_bits(core::kLeastNormal<float>))
-      : "lr", "q0", "q1", "p0", "memory");
+      : "lr", "q0", "q1", "q2", "memory");
 }
 
 /// A sum for each lane of a tile, for row_kernels.h.

@@ -121,6 +121,13 @@ def folder_builds(folder):
         assert run(built / "example") == b"proved\n"
     assert json.loads((exported / "library.json").read_text())["build"]["srcDir"] == "src"
 
+    # A debug build leaves the assembly the fewest registers.
+    run(ONNXVERIFY, "export", *POSITIVE, "--out", exported)
+    debug = ["-mfloat-abi=hard", "-O0", "-std=c++20", "-S", "-o", folder / "debug.s"]
+    debug += [f"-I{exported / name}" for name in ["include", "src"]]
+    for cpu in ["cortex-m4", "cortex-m55"]:
+        run("arm-none-eabi-g++", f"-mcpu={cpu}", *debug, exported / "src/onnxverify.cpp")
+
     (folder / "mine").mkdir()
     (folder / "mine/CMakeLists.txt").write_text("mine")
     command = [ONNXVERIFY, "export", *POSITIVE, "--out", folder / "mine"]

@@ -107,6 +107,16 @@ onnxverify_status onnxverify_check_box(const onnxverify_checker* checker, const 
                                        const float* upper, onnxverify_rung last_rung,
                                        uint32_t budget, onnxverify_report* report);
 
+/* For a stream of readings. If the last call proved a box that holds this reading's, that is the
+ * proof, and it takes no work. Otherwise this checks `widening` times the radius, without
+ * splitting, so that the next readings may fall inside; and if that is too much, the radius itself.
+ * `widening` is at least 1. Both checks share the budget, and onnxverify_resume finishes only the
+ * paused one. Nothing else may write to the workspace between the calls. */
+onnxverify_status onnxverify_check_next(const onnxverify_checker* checker, const float* reading,
+                                        const float* radius, float widening,
+                                        onnxverify_rung last_rung, uint32_t budget,
+                                        onnxverify_report* report);
+
 /* Goes on with a check that returned ONNXVERIFY_OUT_OF_BUDGET, on a new budget. */
 onnxverify_status onnxverify_resume(const onnxverify_checker* checker, uint32_t budget,
                                     onnxverify_report* report);

@@ -59,16 +59,11 @@ ONNXVERIFY_OWN_FRAME float scaled_radius(float exported, const Inputs& inputs, s
   return core::up(core::max(std::numeric_limits<float>::min(), radius) * inputs.multiple);
 }
 
-ONNXVERIFY_FLAT void set_box(const Ladder& ladder, const Inputs& inputs, std::uint32_t count) {
-  const core::BoundArrays<float> box = ladder.box();
-  const Image& image = ladder.image();
+/// Calls `visit(i, range)` for each input of a reading.
+template <class Visit>
+ONNXVERIFY_INLINE void for_each_range(const Image& image, const Inputs& inputs, std::uint32_t count,
+                                      Visit visit) {
   const auto* reach = image.at<Reach>(image.reaches_at);
-  if (inputs.upper != nullptr) {
-    for (std::uint32_t i = 0; i < count; ++i) {
-      box.set(i, {inputs.lower[i], inputs.upper[i]});
-    }
-    return;
-  }
   // The radii of these first inputs serve the rest.
   const std::uint32_t own_radii = image.reach_stride != 0 || inputs.radius != nullptr ? count : 1;
   core::Interval<float> radii = {0, 0};
@@ -77,9 +72,37 @@ ONNXVERIFY_FLAT void set_box(const Ladder& ladder, const Inputs& inputs, std::ui
       radii = {scaled_radius(reach->below, inputs, i), scaled_radius(reach->above, inputs, i)};
     }
     const float x = inputs.lower[i];
-    box.set(i, intersect({core::down(x - radii.lower), core::up(x + radii.upper)},
-                         core::Interval<float>{reach->lowest, reach->highest}));
+    visit(i, intersect({core::down(x - radii.lower), core::up(x + radii.upper)},
+                       core::Interval<float>{reach->lowest, reach->highest}));
   }
+}
+
+ONNXVERIFY_FLAT void set_box(const Ladder& ladder, const Inputs& inputs, std::uint32_t count) {
+  const core::BoundArrays<float> box = ladder.box();
+  if (inputs.upper == nullptr) {
+    for_each_range(ladder.image(), inputs, count,
+                   [&](std::uint32_t i, core::Interval<float> x) { box.set(i, x); });
+    return;
+  }
+  for (std::uint32_t i = 0; i < count; ++i) {
+    box.set(i, {inputs.lower[i], inputs.upper[i]});
+  }
+}
+
+/// A proof holds on any part of its box, and a class that wins all over it wins at the new centre.
+ONNXVERIFY_OWN_FRAME bool is_proved_already(const onnxverify_checker& checker,
+                                            const Inputs& inputs) {
+  const Ladder ladder(checker);
+  if (ladder.state().tag != proof_tag(ladder.image())) {
+    return false;
+  }
+  const core::BoundArrays<float> box = ladder.box();
+  bool inside = true;
+  for_each_range(ladder.image(), inputs, checker.inputs,
+                 [&](std::uint32_t i, core::Interval<float> x) {
+                   inside = inside && box.lower[i] <= x.lower && x.upper <= box.upper[i];
+                 });
+  return inside;
 }
 
 void set_center(const Ladder& ladder, const Inputs& inputs, std::uint32_t count) {
@@ -91,12 +114,22 @@ void set_center(const Ladder& ladder, const Inputs& inputs, std::uint32_t count)
   }
 }
 
-onnxverify_status climb(Ladder& ladder, std::uint32_t budget, onnxverify_report* report) {
-  const onnxverify_status status = ladder.climb(budget);
+ONNXVERIFY_INLINE void fill_in(onnxverify_report* report, const State& state) {
   if (report != nullptr) {
     // The first Contest has the first rows.
-    *report = {ladder.state().work, ladder.state().rung, ladder.state().winners[0]};
+    *report = {state.work, state.rung, state.winners[0]};
   }
+}
+
+ONNXVERIFY_INLINE std::uint32_t left_of(std::uint32_t budget, std::uint64_t work) {
+  return budget == ONNXVERIFY_UNLIMITED
+             ? budget
+             : budget - static_cast<std::uint32_t>(core::min<std::uint64_t>(work, budget));
+}
+
+onnxverify_status climb(Ladder& ladder, std::uint32_t budget, onnxverify_report* report) {
+  const onnxverify_status status = ladder.climb(budget);
+  fill_in(report, ladder.state());
   return status;
 }
 
@@ -114,9 +147,7 @@ onnxverify_status check(const onnxverify_checker* checker, const Inputs& inputs,
   if (ladder.needs_center()) {
     set_center(ladder, inputs, checker->inputs);
     ladder.find_winners();
-    if (budget != ONNXVERIFY_UNLIMITED) {
-      budget -= core::min(budget, static_cast<std::uint32_t>(ladder.state().work));
-    }
+    budget = left_of(budget, ladder.state().work);
   }
   set_box(ladder, inputs, checker->inputs);
   return climb(ladder, budget, report);
@@ -179,6 +210,39 @@ onnxverify_status onnxverify_check_box(const onnxverify_checker* checker, const 
   return check(checker, corners(lower, upper), last_rung, budget, report);
 }
 
+onnxverify_status onnxverify_check_next(const onnxverify_checker* checker, const float* reading,
+                                        const float* radius, float widening,
+                                        onnxverify_rung last_rung, uint32_t budget,
+                                        onnxverify_report* report) {
+  Inputs inputs = {widening >= 1 ? reading : nullptr, nullptr, radius, 1};
+  onnxverify_status status = check_call(checker, inputs, last_rung);
+  if (status != ONNXVERIFY_OK) {
+    return status;
+  }
+  State& state = *static_cast<State*>(checker->workspace);
+  if (is_proved_already(*checker, inputs)) {
+    state.work = 0;
+    fill_in(report, state);
+    return ONNXVERIFY_PROVED;
+  }
+  std::uint64_t spent = 0;
+  if (widening > 1) {
+    inputs.multiple = widening;
+    status = check(checker, inputs, core::min(last_rung, ONNXVERIFY_CROWN), budget, report);
+    if (status != ONNXVERIFY_UNKNOWN) {
+      return status;
+    }
+    inputs.multiple = 1;
+    spent = state.work;
+  }
+  status = check(checker, inputs, last_rung, left_of(budget, spent), nullptr);
+  if (status > 0) {
+    state.work += spent;
+    fill_in(report, state);
+  }
+  return status;
+}
+
 onnxverify_status onnxverify_resume(const onnxverify_checker* checker, uint32_t budget,
                                     onnxverify_report* report) {
   if (const onnxverify_status status = check_call(checker); status != ONNXVERIFY_OK) {
@@ -218,9 +282,7 @@ onnxverify_status onnxverify_largest_radius(const onnxverify_checker* checker, c
     }
     (status == ONNXVERIFY_PROVED ? proved : failed) = inputs.multiple;
     inputs.multiple = failed == 0 ? 4 * proved : (proved + failed) / 2;
-    if (budget != ONNXVERIFY_UNLIMITED) {
-      budget -= static_cast<std::uint32_t>(core::min<std::uint64_t>(report.work, budget));
-    }
+    budget = left_of(budget, report.work);
   }
   static_cast<State*>(checker->workspace)->tag = 0;
   *multiple = proved;

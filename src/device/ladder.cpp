@@ -23,7 +23,10 @@ Ladder::Ladder(const onnxverify_checker& checker)
                place(image_.places.forward)) {}
 
 void Ladder::begin(std::uint32_t last_rung, bool bounds_outputs) {
-  __builtin_memset(place(0), 0, image_.places.forward);
+  // Volatile, or the compiler would link memset for these few bytes.
+  for (volatile std::uint8_t* byte = place(image_.places.forward); byte != place(0);) {
+    *--byte = 0;
+  }
   state_.last_rung = static_cast<std::uint8_t>(core::min(last_rung, image_.last_rung));
   state_.bounds_outputs = bounds_outputs;
   if (bounds_outputs) {
@@ -67,7 +70,10 @@ onnxverify_status Ladder::climb(std::uint32_t budget) {
     }
   }
   state_.largest = forward_.largest();
-  state_.tag = status == ONNXVERIFY_OUT_OF_BUDGET ? pause_tag(image_) : 0;
+  const bool has_proof = status == ONNXVERIFY_PROVED && !state_.bounds_outputs;
+  state_.tag = status == ONNXVERIFY_OUT_OF_BUDGET ? pause_tag(image_)
+               : has_proof                        ? proof_tag(image_)
+                                                  : 0;
   return status;
 }
 

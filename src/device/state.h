@@ -16,7 +16,8 @@ enum class Phase : std::uint8_t {
 
 struct alignas(ONNXVERIFY_WORKSPACE_ALIGNMENT) State {
   std::uint64_t work;
-  /// `pause_tag` while a check can be resumed.
+  /// `pause_tag` while a check can be resumed, and `proof_tag` while the box is one that was
+  /// proved.
   std::uint32_t tag;
   std::uint32_t layer;
   std::uint32_t cursor;
@@ -47,6 +48,10 @@ struct Split {
 /// Never 0, and particular to the image.
 inline std::uint32_t pause_tag(const Image& image) {
   return image.checksum | 1U;
+}
+
+inline std::uint32_t proof_tag(const Image& image) {
+  return pause_tag(image) ^ 2U;
 }
 
 /// The Places that the rest of an image calls for.

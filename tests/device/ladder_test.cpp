@@ -141,6 +141,55 @@ TEST_CASE("the largest radius is proved, and near the true one") {
   CHECK(largest(1, ONNXVERIFY_UNLIMITED, ONNXVERIFY_UNKNOWN) == 0);
 }
 
+TEST_CASE("a stream reuses a proof for the readings that it covers, and for no others") {
+  Subject subject = absolute("center 0\nradius 0.1\nprove y[0] < 1");
+  const auto next = [&](float reading, float widening = 4) {
+    return onnxverify_check_next(&subject.checker, &reading, nullptr, widening, ONNXVERIFY_SPLIT,
+                                 ONNXVERIFY_UNLIMITED, &subject.report);
+  };
+  const auto is_reused = [&](float reading) {
+    return next(reading) == ONNXVERIFY_PROVED && subject.report.work == 0;
+  };
+  CHECK_FALSE(is_reused(0));
+  CHECK((is_reused(0.29F) && is_reused(-0.29F)));
+  CHECK_FALSE(is_reused(-0.31F));
+  CHECK_FALSE(is_reused(0));
+  CHECK_FALSE(is_reused(0.31F));
+  CHECK(next(0.85F) == ONNXVERIFY_PROVED);  // But not at four times the radius.
+  CHECK(is_reused(0.85F));
+  CHECK(next(0.95F) == ONNXVERIFY_UNKNOWN);
+  CHECK(next(0.95F) == ONNXVERIFY_UNKNOWN);
+  CHECK(next(0, 0.5F) == ONNXVERIFY_BAD_ARGUMENT);
+  CHECK(next(0, NAN) == ONNXVERIFY_BAD_ARGUMENT);
+
+  // Bounds, an inference and a paused check leave a box behind that is no proof.
+  const float ends[] = {-2, 2};
+  float y[2];
+  for (int call = 0; call < 3; ++call) {
+    REQUIRE(next(0) == ONNXVERIFY_PROVED);
+    const onnxverify_checker* checker = &subject.checker;
+    CHECK((call == 0 ? onnxverify_bound_box(checker, ends, ends + 1, ONNXVERIFY_CROWN, y, y + 1)
+           : call == 1
+               ? onnxverify_run(checker, ends, y)
+               : onnxverify_check_box(checker, ends, ends + 1, ONNXVERIFY_CROWN, 1, nullptr)) >= 0);
+    CHECK(next(-1.5F) == ONNXVERIFY_UNKNOWN);
+  }
+}
+
+TEST_CASE("a reused proof names the winner of the new reading") {
+  Subject subject = wine("prove argmax(y) stable");
+  const std::vector<float> radius = subject.radius(0.1F);
+  const std::vector<float> other = {14.23F, 1.71F, 2.43F, 15.6F, 127,   2.8F, 3.06F,
+                                    0.28F,  2.29F, 5.64F, 1.04F, 3.92F, 1065};
+  for (const int step : {0, 1, 2, 3}) {
+    CHECK(onnxverify_check_next(&subject.checker, step < 2 ? subject.sample() : other.data(),
+                                radius.data(), 4, ONNXVERIFY_CROWN, ONNXVERIFY_UNLIMITED,
+                                &subject.report) == ONNXVERIFY_PROVED);
+    CHECK(subject.report.winner == (step < 2 ? 2 : 0));
+    CHECK((subject.report.work == 0) == (step % 2 == 1));
+  }
+}
+
 TEST_CASE("bounds are infinite where the model may overflow") {
   const Subject subject("models/wine");
   const std::vector<float> far(13, 3e38F);

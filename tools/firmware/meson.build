@@ -22,8 +22,8 @@ libraries = has_board ? [] : ['-lgcc']
 roots = {
   'check': ['open', 'check'],
   'everything': [
-    'open', 'load', 'workspace_size', 'run', 'check', 'check_box', 'resume', 'bound', 'bound_box',
-    'largest_radius',
+    'open', 'load', 'workspace_size', 'run', 'check', 'check_box', 'check_next', 'resume', 'bound',
+    'bound_box', 'largest_radius',
   ],
 }
 foreach name, calls : roots

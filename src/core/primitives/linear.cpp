@@ -23,6 +23,7 @@ class Encloser {
       : forward_(forward),
         layer_(layer),
         linear_(forward.plan().template parameters<LinearParameters>(layer)) {
+    job_.peak = job_.on_value = job_.on_magnitude = 0;
     job_.on_shift = forward.execution_error(
         layer.rounding.terms + linear_.joined_terms + layer.rounding.roundings,
         layer.rounding.stored);
@@ -92,7 +93,8 @@ class Encloser {
   const Forward<T>& forward_;
   const Layer& layer_;
   const LinearParameters& linear_;
-  Enclose<T> job_{};
+  /// Filled in field by field, so that firmware for intervals links no memset.
+  Enclose<T> job_;
   std::uint32_t first_ = 0;
   std::uint32_t waiting_ = 0;
   std::uint32_t in_period_ = 0;
@@ -193,7 +195,7 @@ struct LinearRules {
     const BoundArrays<T> x = forward.input_bounds(layer);
     const std::uint32_t* live = forward.live(plan.input(layer));
     Encloser<T> encloser(forward, layer);
-    Apply<T, Weight> sums{};
+    Apply<T, Weight> sums;
     sums.center = forward.bounds(layer).lower;
     sums.spread = forward.bounds(layer).upper;
     sums.magnitude = forward.relaxes() ? forward.relaxation(layer) : nullptr;

@@ -122,7 +122,6 @@ std::vector<Subproblem> Grove::take() {
 
 void Grove::optimise(std::span<Subproblem> nodes) {
   constexpr Ascent::Schedule kFromCrown = {20, 0.45F, 0.04F};
-  constexpr Ascent::Schedule kFromParent = {4, 0.12F, 0.05F};
   const bool has_root =
       std::ranges::any_of(nodes, [](const auto& node) { return !node.positions; });
   const Ascent::Schedule schedule = has_root ? kFromCrown : kFromParent;

@@ -34,9 +34,10 @@ void NeuronSplitting::optimise(Ascent& ascent, std::vector<Node>& nodes) const {
   const bool has_root =
       std::ranges::any_of(nodes, [](const Node& node) { return !node.positions; });
   const std::uint32_t retries = std::ranges::max(nodes, {}, &Node::retries).retries;
-  // A warm start needs few steps, and a leaf that cannot be split gets twice as many each time.
-  const int steps = (has_root ? 20 : 5) << retries;
-  const Ascent::Schedule schedule = {steps, 0.25F, has_root || retries > 0 ? 0.02F : 0.075F};
+  // A leaf that cannot be split gets twice as many steps each time.
+  const Ascent::Schedule schedule =
+      has_root || retries > 0 ? Ascent::Schedule{(has_root ? 20 : 5) << retries, 0.25F, 0.02F}
+                              : kFromParent;
   TunedPass<float>& pass = ascent.pass();
   ascent.keep_inputs(true);
   for (int iteration = 0;; ++iteration) {
@@ -49,7 +50,7 @@ void NeuronSplitting::optimise(Ascent& ascent, std::vector<Node>& nodes) const {
       nodes[lane].margin = std::max(nodes[lane].margin, pass.bound(lane));
       all_proved = all_proved && nodes[lane].margin > 0;
     }
-    if (all_proved || iteration == steps || (iteration > 0 && goal_.must_stop())) {
+    if (all_proved || iteration == schedule.steps || (iteration > 0 && goal_.must_stop())) {
       return;
     }
     ascent.step(schedule, iteration);

@@ -6,9 +6,12 @@
 #include <span>
 #include <vector>
 
-#include "search/names.h"
+#include "search/ascent.h"
 
 namespace onnxverify::search {
+
+/// A subproblem starts from its parent's positions, and needs only a few small steps.
+inline constexpr Ascent::Schedule kFromParent = {4, 0.12F, 0.05F};
 
 struct Subproblem {
   /// A lower bound of its objective.

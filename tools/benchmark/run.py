@@ -3,7 +3,8 @@
 
 A suite is a VNN-COMP folder with instances.csv, and with quick.csv for a sample of it. The tables
 `crown` and `alpha-crown` time auto_LiRPA in the same run, so it must be importable, with PyTorch.
-`verdicts` and `counts` read peer_verdicts.csv and expected.csv from each suite.
+`verdicts` and `counts` read peer_verdicts.csv and expected.csv from each suite. `avx2` builds the
+program again without AVX-512.
 """
 
 import argparse
@@ -17,10 +18,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from scale import scale_table
+from scale import scale_table, sgemm_table
 
 HERE = Path(__file__).resolve().parent
-PAGE = HERE.parent.parent / "docs/performance.md"
+ROOT = HERE.parent.parent
+PAGE = ROOT / "docs/performance.md"
 SOLVED = ("verified", "violated")
 Key = tuple[str, str]
 Table = list[list[str]]
@@ -91,18 +93,43 @@ def verdicts_table(args: argparse.Namespace) -> Table:
 
 
 def counts_table(args: argparse.Namespace) -> Table:
-    table = [["Suite", "Instances", f"Solved in {args.timeout:g} s", "Contradicted", "Known"]]
+    table = [["Suite", "Instances", "Solved in 2 s", f"In {args.timeout:g} s", "Winner"]]
+    table[0] += ["Left open by all, solved here", "Contradicted"]
     for suite in args.suites:
         answers = batch(args.program, suite / "instances.csv", "--timeout", str(args.timeout))
         rows = rows_of((suite / "expected.csv").read_text())
         known = {(row["model"], row["property"]): row["verdict"] for row in rows}
-        pairs = [(answer["verdict"], known[key]) for key, answer in answers.items()]
-        solved = sum(ours in SOLVED for ours, _ in pairs)
-        wrong = sum(pair in (("verified", "sat"), ("violated", "unsat")) for pair in pairs)
-        settled = sum(theirs != "open" for _, theirs in pairs)
-        table.append([suite.name, *map(str, (len(pairs), solved, wrong, settled))])
-    totals = [str(sum(int(row[column]) for row in table[1:])) for column in range(1, 5)]
+        solved = {key: answer for key, answer in answers.items() if answer["verdict"] in SOLVED}
+        pairs = [(answer["verdict"], known[key]) for key, answer in solved.items()]
+        counts = [
+            len(answers),
+            sum(a["load_seconds"] + a["solve_seconds"] <= 2 for a in solved.values()),
+            len(solved),
+            sum(bool(row["winner_seconds"]) for row in rows),
+            sum(theirs == "open" for _, theirs in pairs),
+            sum(pair in (("verified", "sat"), ("violated", "unsat")) for pair in pairs),
+        ]
+        table.append([suite.name, *map(str, counts)])
+    totals = [str(sum(int(row[column]) for row in table[1:])) for column in range(1, 7)]
     return [*table, ["All", *totals]]
+
+
+def avx2_table(args: argparse.Namespace) -> Table:
+    folder = ROOT / "build-avx2"
+    if not (folder / "build.ninja").exists():
+        setup = ["meson", "setup", "-Davx512=false", "-Dtests=disabled", str(folder), str(ROOT)]
+        subprocess.run(setup, check=True, stdout=sys.stderr)
+    subprocess.run(["ninja", "-C", str(folder), "onnxverify"], check=True, stdout=sys.stderr)
+    slowdowns = []
+    for suite in args.suites:
+        # By turns, and the quickest of three for each.
+        runs = [
+            batch(program, suite / "quick.csv", "--method", "crown").values()
+            for program in (args.program, folder / "onnxverify") * 3
+        ]
+        seconds = [sum(answer["solve_seconds"] for answer in run) for run in runs]
+        slowdowns.append(f"{min(seconds[1::2]) / min(seconds[::2]):.1f}")
+    return [[suite.name for suite in args.suites], slowdowns]
 
 
 TABLES: dict[str, Callable[[argparse.Namespace], Table]] = {
@@ -111,6 +138,8 @@ TABLES: dict[str, Callable[[argparse.Namespace], Table]] = {
     "verdicts": verdicts_table,
     "counts": counts_table,
     "scale": lambda args: scale_table(args.program),
+    "sgemm": lambda args: sgemm_table(args.program),
+    "avx2": avx2_table,
 }
 
 
@@ -128,7 +157,7 @@ def main() -> None:
     parser.add_argument("--tables", default=",".join(TABLES), help="default: %(default)s")
     parser.add_argument("--timeout", type=float, default=60, help="for each verdict")
     parser.add_argument("--every", type=int, default=1, help="time the peer on each Nth instance")
-    parser.add_argument("--program", type=Path, default=HERE.parent.parent / "build/onnxverify")
+    parser.add_argument("--program", type=Path, default=ROOT / "build/onnxverify")
     args = parser.parse_args()
     for name in args.tables.split(","):
         publish(name, TABLES[name](args))

@@ -1,10 +1,11 @@
 """Times CROWN on random networks of several shapes, each again at about ten times the size."""
 
 import json
-import os
 import subprocess
 import tempfile
+import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -130,16 +131,42 @@ def write_case(net: Net, radius: float, folder: Path) -> list[str]:
     return [str(folder / "model.onnx"), str(folder / "region.txt")]
 
 
+def run_crown(program: Path, files: list[str], *options: str) -> dict[str, float]:
+    """The quickest of three runs, with its peak memory in kilobytes."""
+    answers = []
+    for _ in range(3):
+        # GNU time starts it from a small process, so that the peak is the program's own.
+        command = ["time", "--format", "%M", str(program), *files, "--method", "crown", "--json"]
+        done = subprocess.run([*command, *options], capture_output=True, check=True)
+        answers.append(json.loads(done.stdout) | {"peak": int(done.stderr.split()[-1])})
+    return min(answers, key=lambda answer: answer["solve_seconds"])
+
+
 def scale_table(program: Path) -> list[list[str]]:
-    table = [["Network", "Load ms", "Solve ms", "Peak MB"]]
+    table = [["Network", "Load ms", "Solve ms", "Peak MB", "Gain over one thread"]]
     for name, build, radius in CASES:
         with tempfile.TemporaryDirectory() as scratch:
             files = write_case(build(), radius, Path(scratch))
-            # GNU time starts it from a small process, so that the peak is the program's own.
-            timer = ["time", "--format", "%M", "--output", os.path.join(scratch, "peak")]
-            command = [*timer, str(program), *files, "--method", "crown", "--json"]
-            answer = json.loads(subprocess.check_output(command))
-            peak = int(Path(scratch, "peak").read_text()) / 1024
+            answer = run_crown(program, files)
+            gain = (
+                run_crown(program, files, "--threads", "1")["solve_seconds"]
+                / answer["solve_seconds"]
+            )
         times = [f"{1e3 * answer[key]:.0f}" for key in ("load_seconds", "solve_seconds")]
-        table.append([name, *times, f"{peak:.0f}"])
+        table.append([name, *times, f"{answer['peak'] / 1024:.0f}", f"{gain:.1f}"])
+    return table
+
+
+def sgemm_table(program: Path) -> list[list[str]]:
+    """With every neuron unstable, both ends of the second layer take one whole product, and both
+    ends of the third take two. Nothing else is counted, though all of it is timed."""
+    table = [["Width", "CROWN GFLOP/s", "SGEMM GFLOP/s", "Share"]]
+    for width in (1024, 2048):
+        with tempfile.TemporaryDirectory() as scratch:
+            files = write_case(dense(width, 3, 10), 10, Path(scratch))
+            ours = 12 * width**3 / run_crown(program, files)["solve_seconds"] / 1e9
+        square = np.ones((2048, 2048), np.float32)
+        seconds = min(timeit.repeat(partial(np.matmul, square, square), number=1, repeat=5))
+        theirs = 2 * len(square) ** 3 / seconds / 1e9
+        table.append([str(width), f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.0%}"])
     return table

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 #include <new>
 #include <utility>
 
@@ -14,37 +15,35 @@ bool is_worth_keeping(std::size_t bytes) {
   return bytes >= std::size_t{1} << 16U && bytes <= std::size_t{1} << 24U;
 }
 
-struct Spare {
-  struct Free {
-    void operator()(void* block) const { ::operator delete(block, kCacheLine); }
-  };
-  std::unique_ptr<void, Free> block;
-  std::size_t bytes = 0;
-};
-
-/// The newest first.
-std::array<Spare, 6>& spares() {
-  thread_local std::array<Spare, 6> kept;
-  return kept;
-}
+// Shared, because a pass is made by one thread and often freed by another. Nobody waits for the
+// lock, which a forked process might find held. The blocks stay until the process ends.
+std::mutex spares_mutex;
+std::array<Block, 8> spares;
 
 }  // namespace
 
-void* take_block(std::size_t bytes) {
-  auto* const spare = std::ranges::find(spares(), bytes, &Spare::bytes);
-  if (!is_worth_keeping(bytes) || spare == spares().end()) {
-    return ::operator new(bytes, kCacheLine);
+Block take_block(std::size_t bytes) {
+  if (const std::unique_lock lock(spares_mutex, std::try_to_lock);
+      lock && is_worth_keeping(bytes)) {
+    // Of those that fit, the smallest: the others' sizes wrap round to huge numbers.
+    Block& best =
+        *std::ranges::min_element(spares, {}, [&](Block spare) { return spare.bytes - bytes; });
+    if (best.bytes >= bytes) {
+      return std::exchange(best, {});
+    }
   }
-  std::rotate(spare, spare + 1, spares().end());
-  return std::exchange(spares().back(), {}).block.release();
+  return {::operator new(bytes, kCacheLine), bytes};
 }
 
-void give_block_back(void* block, std::size_t bytes) noexcept {
-  Spare spare = {std::unique_ptr<void, Spare::Free>(block), bytes};
-  if (is_worth_keeping(bytes)) {
-    std::shift_right(spares().begin(), spares().end(), 1);
-    spares().front() = std::move(spare);
+void give_block_back(Block block) noexcept {
+  if (const std::unique_lock lock(spares_mutex, std::try_to_lock);
+      lock && is_worth_keeping(block.bytes)) {
+    Block& least = *std::ranges::min_element(spares, {}, &Block::bytes);
+    if (least.bytes < block.bytes) {
+      std::swap(least, block);
+    }
   }
+  ::operator delete(block.start, kCacheLine);
 }
 
 }  // namespace onnxverify::plan

@@ -8,26 +8,32 @@
 
 namespace onnxverify::plan {
 
-/// Uninitialised bytes that begin on a cache line. Each thread keeps its last few large blocks for
-/// the next run, since faulting their pages in again can take longer than a short run's work.
-void* take_block(std::size_t bytes);
-void give_block_back(void* block, std::size_t bytes) noexcept;
+struct Block {
+  void* start = nullptr;
+  std::size_t bytes = 0;
+};
+
+/// At least this many uninitialised bytes, which begin on a cache line. A few large blocks are kept
+/// for the next run, since faulting their pages in again can take longer than a short run's work.
+Block take_block(std::size_t bytes);
+void give_block_back(Block block) noexcept;
 
 template <class Item = std::byte>
 class Buffer {
  public:
   Buffer() : items_(nullptr, Release{0}) {}
-  explicit Buffer(std::size_t count)
-      : items_(static_cast<Item*>(take_block(count * sizeof(Item))),
-               Release{count * sizeof(Item)}) {}
+  explicit Buffer(std::size_t count) : Buffer(take_block(count * sizeof(Item))) {}
 
   [[nodiscard]] Item* data() const { return items_.get(); }
 
  private:
   struct Release {
     std::size_t bytes;
-    void operator()(Item* items) const { give_block_back(items, bytes); }
+    void operator()(Item* items) const { give_block_back({items, bytes}); }
   };
+
+  explicit Buffer(Block block) : items_(static_cast<Item*>(block.start), Release{block.bytes}) {}
+
   std::unique_ptr<Item, Release> items_;
 };
 

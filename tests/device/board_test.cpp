@@ -207,6 +207,29 @@ TEST_SUITE("board") {
     CHECK(ran >= 4);
   }
 
+  TEST_CASE("tuned kernels give the host's bounds on padded, strided and grouped convolutions") {
+    for (const char* name :
+         {"tests/device/models/cnn1d", "models/trained/resnet", "models/trained/mbconv"}) {
+      for (const onnxverify_rung rung : {ONNXVERIFY_INTERVALS, ONNXVERIFY_ROWS}) {
+        CAPTURE(name);
+        const Subject subject(name, {rung, 0, {}});
+        if (has_soft_float() ||
+            subject.image.workspace_bytes() > std::stoul(setting("BOARD_RAM"))) {
+          continue;
+        }
+        const Request request = make_requests(subject, 1, {rung})[1];
+        const Response response = on_board(subject, {request}, 0)[0];
+        Response own;
+        serve(&subject.checker, &request, &own);
+        for (std::uint32_t j = 0; j < subject.checker.outputs; ++j) {
+          const float tolerance = 1e-3F * (own.upper[j] - own.lower[j]);
+          CHECK(std::abs(response.lower[j] - own.lower[j]) < tolerance);
+          CHECK(std::abs(response.upper[j] - own.upper[j]) < tolerance);
+        }
+      }
+    }
+  }
+
   TEST_CASE("a unit that does not round to nearest is refused") {
     const Subject wine("models/wine");
     for (const std::uint32_t mode : {kRoundUp, 2 * kRoundUp, 3 * kRoundUp}) {

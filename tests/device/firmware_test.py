@@ -136,6 +136,8 @@ def folder_builds(folder):
 
 
 if __name__ == "__main__":
-    tests = {test.__name__: test for test in [board, rv32, footprint, demo, convolution, folder_builds]}
+    tests = {
+        test.__name__: test for test in [board, rv32, footprint, demo, convolution, folder_builds]
+    }
     with tempfile.TemporaryDirectory() as scratch:
         tests[sys.argv[2]](Path(scratch), *sys.argv[3:])

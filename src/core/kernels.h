@@ -5,6 +5,7 @@
 // constant for each lane. Only neurons in the layer's `active` set hold a value; the rest are 0.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "core/reach.h"
@@ -72,8 +73,12 @@ struct Combine {
   std::uint32_t weights_shift;
 };
 
-/// A convolution that Kernels::sweeps accepts, over a window of its outputs that is not empty.
-/// The wanted targets that an active source reaches get their sums, a chunk at a time like Combine.
+/// From here on, the order in which a product reads its weights matters to the caches.
+inline constexpr std::size_t kManyWeights = std::size_t{1} << 18U;
+
+/// A convolution or a large dense layer that Kernels::sweeps accepts, over a window of its outputs
+/// that is not empty. The wanted targets that an active source reaches get their sums, a chunk at a
+/// time like Combine.
 template <class T>
 struct Sweep {
   const Geometry* geometry;
@@ -228,7 +233,9 @@ struct Kernels {
   void (*substitute_relu)(const Tile<T>&, const T* lower, const T* upper) = nullptr;
 
   [[nodiscard]] bool sweeps(const Geometry& geometry) const {
-    return sweep != nullptr && !geometry.is_dense() &&
+    return sweep != nullptr &&
+           (!geometry.is_dense() ||
+            std::size_t{geometry.input_channels} * geometry.output_channels >= kManyWeights) &&
            (geometry.groups == 1 || geometry.is_depthwise()) &&
            (geometry.x.dilation | geometry.y.dilation) == 1;
   }

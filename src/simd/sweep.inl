@@ -120,6 +120,15 @@ class Sweeper {
     product_.accumulates = list_columns(first_column, columns);
     product_.target = job_.target + std::size_t{first_column} * job_.lanes;
     product_.weights_shift = weights;
+    if (job_.goes_forwards ||
+        std::size_t{end - first_term} * product_.column_count < kManyWeights) {
+      run_chunks(first_term, end);
+    } else {
+      run_panels(first_term, end);
+    }
+  }
+
+  HWY_INLINE void run_chunks(std::uint32_t first_term, std::uint32_t end) {
     for (; first_term < end; first_term += job_.chunk) {
       product_.terms = plan_.band.data() + first_term;
       product_.count = min(end - first_term, job_.chunk);
@@ -127,6 +136,27 @@ class Sweeper {
       product_.accumulates = true;
     }
   }
+
+  /// The same chunks, in an order that suits the caches. A panel of sources stays near at hand,
+  /// while a few columns at a time run along their weights.
+  void run_panels(std::uint32_t first_term, std::uint32_t end) {
+    constexpr std::uint32_t kPanelBytes = 1U << 17U;
+    const std::uint32_t panel =
+        job_.chunk * max<std::uint32_t>(1, kPanelBytes / (job_.chunk * job_.lanes * sizeof(T)));
+    const std::uint32_t columns = product_.column_count;
+    for (bool adds = product_.accumulates; first_term < end; first_term += panel, adds = true) {
+      for (std::uint32_t done = 0; done < columns; done += kColumnGroup) {
+        product_.columns = plan_.columns.data() + done;
+        product_.column_count = min(columns - done, kColumnGroup);
+        product_.accumulates = adds;
+        run_chunks(first_term, min(end, first_term + panel));
+      }
+    }
+    product_.columns = plan_.columns.data();
+  }
+
+  /// A whole number of the kernel's blocks, whatever the lanes.
+  static constexpr std::uint32_t kColumnGroup = 24;
 
   const Sweep<T> job_;
   simd::SweepPlan& plan_;

@@ -35,7 +35,7 @@ struct Side {
   Side(std::uint32_t size, Random& random)
       : values(std::size_t{size} * kLanes), bits(core::words_for(size)) {
     std::ranges::generate(values, [&] { return static_cast<float>(random.below(9)) - 4; });
-    const std::uint32_t rarity = random.pick({1U, 2U, 30U});
+    const std::uint32_t rarity = random.pick({1U, 1U, 1U, 2U, 30U});
     core::set_bit(bits.data(), random.below(size));
     for (std::uint32_t j = 0; j < size; ++j) {
       bits[j / core::kWordBits] |= (random.one_in(rarity) ? 1U : 0U) << (j % core::kWordBits);
@@ -61,8 +61,7 @@ void for_each_product(const core::Geometry& g, Visit visit) {
   });
 }
 
-void check_sweep(const core::Kernels<float>& kernels, Random& random) {
-  const core::Geometry g = draw_geometry(random);
+void check_sweep(const core::Kernels<float>& kernels, const core::Geometry& g, Random& random) {
   const std::uint32_t outputs = g.images * g.y.output * g.x.output * g.output_channels;
   const std::uint32_t inputs = g.images * g.y.input * g.x.input * g.input_channels;
   const bool forwards = random.one_in(2);
@@ -101,7 +100,10 @@ TEST_CASE("a sweep gives each wanted target its whole sum, in both directions") 
     for (std::uint64_t seed = 0; kernels->sweep != nullptr && seed < seeds(200); ++seed) {
       INFO("seed ", seed);
       Random random(seed);
-      check_sweep(*kernels, random);
+      core::Geometry dense;
+      dense.input_channels = 610;
+      dense.output_channels = 900;
+      check_sweep(*kernels, seed % 20 == 0 ? dense : draw_geometry(random), random);
     }
   }
 }

@@ -182,14 +182,19 @@ void Crown<T>::refine_as_device(std::uint32_t index) {
 }
 
 template <class T>
-void Crown<T>::list_unstable(const Layer& layer, std::uint32_t upper) {
-  ends_.resize(layer.size);
-  std::size_t count = 0;
-  for (std::uint32_t neuron = 0; neuron < layer.size; ++neuron) {
-    ends_[count] = {neuron, upper};
-    count += core::is_unstable(forward_, layer, neuron) ? 1 : 0;
+void Crown<T>::list_unstable(const Layer& layer, std::uint32_t upper,
+                             std::vector<End>& ends) const {
+  ends.clear();
+  // A word at a time, since any store in this loop would make it read the Plan again.
+  for (std::uint32_t first = 0; first < layer.size; first += core::kWordBits) {
+    std::uint32_t members = 0;
+    for (std::uint32_t i = 0; i < std::min(layer.size - first, core::kWordBits); ++i) {
+      members |= (core::is_unstable(forward_, layer, first + i) ? 1U : 0U) << i;
+    }
+    for (; members != 0; members &= members - 1) {
+      ends.push_back({first + core::lowest_bit(members), upper});
+    }
   }
-  ends_.resize(count);
 }
 
 template <class T>
@@ -199,7 +204,7 @@ void Crown<T>::refine(std::uint32_t index) {
     return;
   }
   const Layer& layer = forward_.plan().layer(index);
-  list_unstable(layer, 1);
+  list_unstable(layer, 1, ends_);
   const std::size_t unstable = ends_.size();
   // Upper ends go first, to spare the lower ends of dead ReLUs, unless both fit the same few lanes.
   const core::Plan plan = forward_.plan();
@@ -209,7 +214,7 @@ void Crown<T>::refine(std::uint32_t index) {
   refined_relus_ += can_die ? unstable : 0;
   if (can_die && unstable > kVectorLanes) {
     refine_ends(index);
-    list_unstable(layer, 0);
+    list_unstable(layer, 0, ends_);
   } else {
     // Side by side, so that the two ends of a neuron share a window.
     ends_.resize(2 * unstable);
@@ -264,7 +269,8 @@ core::Backward<T>& Crown<T>::run_rows(std::span<const plan::ClaimRow<T>* const> 
 }
 
 template <class T>
-std::vector<double> Crown<T>::bound_rows(std::span<const plan::ClaimRow<T>> rows) {
+std::vector<double> Crown<T>::bound_rows(std::span<const plan::ClaimRow<T>> rows,
+                                         bool goes_backward) {
   std::vector<double> bounds;
   std::vector<const plan::ClaimRow<T>*> listed;
   bool on_input = false;
@@ -287,7 +293,7 @@ std::vector<double> Crown<T>::bound_rows(std::span<const plan::ClaimRow<T>> rows
       bounds[first + lane] = std::max<double>(bounds[first + lane], done.lower_bound(lane));
     }
   };
-  if (forward_.relaxes()) {
+  if (forward_.relaxes() && goes_backward) {
     parallel_for(threads_for(forward_.plan().output_index(), rows.size()),
                  (rows.size() + max_lanes_ - 1) / max_lanes_, std::cref(bound_tile));
   }

@@ -46,13 +46,18 @@ class Crown {
   /// Returns where the next layer's part begins.
   const T* intersect(std::uint32_t index, const T* known);
 
+  /// One end of each neuron of a Layer::kRefined that is unstable now.
+  void list_unstable(const core::Layer& layer, std::uint32_t upper,
+                     std::vector<core::End>& ends) const;
   /// CROWN on each unstable neuron of the latest layer.
   void refine(std::uint32_t index);
   /// CROWN on both ends of every output.
   void refine_outputs();
 
-  /// A lower bound of each row: the better of its interval and, with relaxations, its CROWN bound.
-  std::vector<double> bound_rows(std::span<const plan::ClaimRow<T>> rows);
+  /// A lower bound of each row: the better of its interval and, with relaxations and
+  /// `goes_backward`, its CROWN bound.
+  std::vector<double> bound_rows(std::span<const plan::ClaimRow<T>> rows,
+                                 bool goes_backward = true);
   /// One backward pass for up to `max_lanes()` rows. Their coefficients stay in the input's tile.
   core::Backward<T>& run_rows(std::span<const plan::ClaimRow<T>* const> rows, unsigned worker = 0,
                               bool stops_at_boxes = false);
@@ -72,7 +77,6 @@ class Crown {
   [[nodiscard]] bool mirrors_device() const {
     return std::is_same_v<T, float> && context_.mirrors_device();
   }
-  void list_unstable(const core::Layer& layer, std::uint32_t upper);
   void refine_ends(std::uint32_t index);
   void refine_as_device(std::uint32_t index);
   void bound_statistics(const core::Layer& normalize);

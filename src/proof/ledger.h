@@ -20,10 +20,10 @@ class Ledger {
     excluded_[clause] = excluded_[clause] || excluded;
   }
 
-  /// Bounds each row by itself over the Crown's box.
+  /// Bounds each row by itself over the Crown's box: see Crown::bound_rows.
   template <class T>
-  void note_rows(Crown<T>& crown, const plan::Claims<T>& claims) {
-    const std::vector<double> bounds = crown.bound_rows(claims.rows);
+  void note_rows(Crown<T>& crown, const plan::Claims<T>& claims, bool goes_backward = true) {
+    const std::vector<double> bounds = crown.bound_rows(claims.rows, goes_backward);
     for (std::uint32_t clause = 0; clause < margins_.size(); ++clause) {
       for (const std::uint32_t row : claims.clauses[clause]) {
         note(clause, claims.rows[row].margin(bounds[row]),

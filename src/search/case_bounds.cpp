@@ -59,12 +59,12 @@ void CaseBounds::note_outputs(const core::Forward<T>& forward) {
 }
 
 template <class T>
-void CaseBounds::bound_with(Crown<T>& crown, const plan::Claims<T>& claims, bool intervals) {
+bool CaseBounds::bound_layers(Crown<T>& crown, bool intervals) {
   outcome_.method = intervals ? "intervals" : "CROWN";
   crown.set_box(which_);
   if (!(intervals ? crown.propagate_intervals() : crown.propagate())) {
     fault_ = context_.describe(crown.fault(), crown.fault_layer());
-    return;
+    return false;
   }
   is_free_of_faults_ = true;
   if (recorder_ != nullptr) {
@@ -77,8 +77,20 @@ void CaseBounds::bound_with(Crown<T>& crown, const plan::Claims<T>& claims, bool
     }
   }
   note_outputs(crown.forward());
-  ledger_.note_rows(crown, claims);
-  widening_layer_ = is_proved() ? 0 : widening_layer(crown.forward());
+  return true;
+}
+
+template <class T>
+void CaseBounds::bound_with(Crown<T>& crown, const plan::Claims<T>& claims, bool intervals) {
+  if (bound_layers(crown, intervals)) {
+    ledger_.note_rows(crown, claims);
+    note_widening(crown.forward());
+  }
+}
+
+template <class T>
+void CaseBounds::note_widening(const core::Forward<T>& forward) {
+  widening_layer_ = is_proved() ? 0 : widening_layer(forward);
 }
 
 void CaseBounds::bound_in_double(bool intervals) {
@@ -88,8 +100,7 @@ void CaseBounds::bound_in_double(bool intervals) {
              intervals);
 }
 
-void CaseBounds::optimise_clauses(int steps) {
-  const Ascent::Schedule schedule = {steps, 0.3F, 0.03F};
+void CaseBounds::optimise_clauses(const Ascent::Schedule& schedule) {
   // A lane for each row by itself, and one more for a clause's rows together.
   std::vector<std::pair<std::uint32_t, std::span<const std::uint32_t>>> lanes;
   for (std::uint32_t clause = 0; clause < claims_.clauses.size(); ++clause) {
@@ -113,7 +124,7 @@ void CaseBounds::optimise_clauses(int steps) {
                                           static_cast<float>(lanes[first + lane].second.size()));
       }
     }
-    for (int iteration = 0; iteration <= steps && !context_.must_stop(); ++iteration) {
+    for (int iteration = 0; iteration <= schedule.steps && !context_.must_stop(); ++iteration) {
       pass.run();
       for (std::uint32_t lane = 0; lane < pass.count(); ++lane) {
         const std::uint32_t clause = lanes[first + lane].first;
@@ -122,7 +133,7 @@ void CaseBounds::optimise_clauses(int steps) {
         }
         ledger_.note(clause, pass.bound(lane), pass.bound(lane) > 0);
       }
-      if (iteration < steps) {
+      if (iteration < schedule.steps) {
         ascent.step(schedule, iteration);
       }
     }
@@ -143,26 +154,33 @@ void CaseBounds::optimise_everything() {
   }
   note_outputs(crown_.forward());
   ledger_.note_rows(crown_, claims_);
-  optimise_clauses(kClaimSteps);
-  widening_layer_ = is_proved() ? 0 : widening_layer(crown_.forward());
+  optimise_clauses({kClaimSteps, 0.3F, 0.03F});
+  note_widening(crown_.forward());
 }
 
-/// CROWN's slopes suit no row in particular. For the claims and the outputs alone, two steps from
-/// the corner where each bound is attained cost little, and often win back what rounding takes.
-void CaseBounds::adjust_last_slopes() {
-  constexpr int kSteps = 2;
-  // They would not be little where CROWN was hardly more than one pass, nor on smooth functions,
-  // whose other lines are dear to make.
+/// CROWN's slopes suit no row in particular. For the claims and the outputs alone, a step or two
+/// from the corner where each bound is attained often win back what rounding takes.
+void CaseBounds::bound_by_crown() {
+  // That is two more passes. It would double the work where CROWN was hardly more than one pass, or
+  // on smooth functions, whose other lines are dear to make.
   constexpr std::size_t kManyRelus = 120;
-  if ((crown_.refined_relus() < kManyRelus && outputs_.empty()) || context_.must_stop()) {
+  if (!bound_layers(crown_, false)) {
     return;
   }
-  tuner().adopt_bounds();
-  optimise_clauses(kSteps);
-  if (!outputs_.empty()) {
-    tuner().tighten_outputs(kSteps);
+  const bool pays = !outputs_.empty() || (context_.options().method == Method::Crown &&
+                                          crown_.refined_relus() >= kManyRelus);
+  const bool adjusts = pays && !context_.mirrors_device() && !context_.must_stop();
+  // The first run with slopes of their own is the claims' CROWN.
+  ledger_.note_rows(crown_, claims_, !adjusts || !outputs_.empty());
+  if (adjusts) {
+    tuner().adopt_bounds();
+    optimise_clauses({1, 0.5F, 0.5F});
+  }
+  if (adjusts && !outputs_.empty()) {
+    tuner().tighten_outputs(2);
     note_outputs(crown_.forward());
   }
+  note_widening(crown_.forward());
 }
 
 bool CaseBounds::is_within_own_rounding() const {
@@ -184,10 +202,7 @@ void CaseBounds::bound_quickly() {
     bound_in_double();
   }
   if (!outputs_.empty() || !is_settled()) {
-    bound_with(crown_, claims_, false);
-  }
-  if (!outputs_.empty() && crown_.has_bounds()) {
-    adjust_last_slopes();
+    bound_by_crown();
   }
 }
 
@@ -199,11 +214,10 @@ void CaseBounds::run_method() {
     optimise_everything();
   } else if (context_.semantics() == core::Semantics::Real) {
     bound_in_double(method == Method::Intervals);
+  } else if (method == Method::Intervals) {
+    bound_with(crown_, claims_, true);
   } else {
-    bound_with(crown_, claims_, method == Method::Intervals);
-    if (method == Method::Crown && is_free_of_faults_ && !context_.mirrors_device()) {
-      adjust_last_slopes();
-    }
+    bound_by_crown();
   }
   if (method == Method::AlphaCrown && is_within_own_rounding()) {
     bound_in_double();

@@ -43,12 +43,16 @@ class CaseBounds {
 
  private:
   template <class T>
+  bool bound_layers(Crown<T>& crown, bool intervals);
+  template <class T>
+  void note_widening(const core::Forward<T>& forward);
+  template <class T>
   void bound_with(Crown<T>& crown, const plan::Claims<T>& claims, bool intervals);
   template <class T>
   void note_outputs(const core::Forward<T>& forward);
-  void optimise_clauses(int steps);
+  void optimise_clauses(const Ascent::Schedule& schedule);
   void optimise_everything();
-  void adjust_last_slopes();
+  void bound_by_crown();
   void bound_quickly();
   [[nodiscard]] bool is_settled() const { return is_proved() || context_.must_stop(); }
 

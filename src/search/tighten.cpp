@@ -50,13 +50,10 @@ void Tuner::tighten_layer(std::uint32_t index, int steps) {
   // Plain CROWN first: it is far cheaper, and settles some neurons with the tighter layers below.
   crown_.refine(index);
   for (const std::uint32_t upper : {1U, 0U}) {
-    ends_.clear();
-    for (std::uint32_t neuron = 0; neuron < layer.size && slots_.count() > 0; ++neuron) {
-      if (core::is_unstable(crown_.forward(), layer, neuron)) {
-        ends_.push_back({neuron, upper});
-      }
+    if (slots_.count() > 0) {
+      crown_.list_unstable(layer, upper, ends_);
+      tighten_ends(index, steps);
     }
-    tighten_ends(index, steps);
   }
 }
 

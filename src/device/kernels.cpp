@@ -18,6 +18,10 @@
 namespace onnxverify::device {
 namespace {
 
+constexpr bool kScatters = is_linked(core::Feature::Scatter) ||
+                           is_linked(core::Primitive::Concat) || is_linked(core::Primitive::Sum) ||
+                           is_linked(core::Primitive::Max);
+
 constexpr core::Kernels<float> device_table() {
   core::Kernels<float> table = core::portable::kernel_table<float>(1);
 #ifdef ONNXVERIFY_TUNED
@@ -35,6 +39,17 @@ constexpr core::Kernels<float> device_table() {
   table.enclose = helium::enclose;
   table.relu = helium::relu;
 #endif
+  // A build with -flto, or without optimization, links all that the table names.
+  if (!core::kGoesBackward) {
+    table.combine = nullptr;
+    table.substitute_lines = nullptr;
+    table.substitute_affine = nullptr;
+    table.substitute_relu = nullptr;
+    table.couple = nullptr;
+  }
+  if (!core::kGoesBackward || !kScatters) {
+    table.scatter = nullptr;
+  }
   return table;
 }
 

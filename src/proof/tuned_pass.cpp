@@ -52,6 +52,8 @@ void TunedPass<T>::begin(std::uint32_t count, Ending ending, std::optional<std::
   }
   lanes_.resize(std::max<std::size_t>(lanes_.size(), count));
   for (std::uint32_t index = 0; index < count; ++index) {
+    // A lane that is left empty still runs, and its last end may lie outside this layer.
+    lanes_[index].end = {};
     lanes_[index].rows.clear();
     lanes_[index].weights.clear();
     lanes_[index].restrictions.clear();

@@ -154,6 +154,28 @@ TEST_CASE("a tree for an end proves what rests on that end, and only from the la
   check_flaw(check_with([](NeuronTree& tree) { tree.leaves.pop_back(); }), "node 2 has no leaf");
 }
 
+TEST_CASE("an empty leaf does not bound the end that its lane had in a wider layer") {
+  // Layer 3 is wide, and layer 5 has one neuron. The sanitizers see a step outside it.
+  constexpr std::uint32_t kWide = 96;
+  soundness::Network network({-1}, {1});
+  for (const std::uint32_t weights : {1U, kWide, kWide}) {
+    network.dense(network.last(), std::vector<float>(weights, 1));
+    network.then(core::Activation{});
+  }
+  NeuronTree tree;
+  tree.layer = 5;
+  tree.splits = {{0, 2, 0, -5}};
+  tree.add_leaf(1, {}, {}, {});
+  tree.add_leaf(2, {}, {}, {});
+  const Round round = {Round::kRelaxes, {}, {}, {{3, {2 * (kWide - 1)}, {}, {}}}, {tree}};
+  const spec::Query below = {
+      {{{{spec::Term::Side::Output, 0, {1, 1}}}, {0, 0}}}, {{{{-1, -1}}, {{1, 1}}, {{0}}}}, true};
+  Options options;
+  options.threads = 1;
+  check_flaw(check({network.graph, core::Layout::Host}, below, {{{{round}, {}}}, {}}, options),
+             "do not exclude clause 0");
+}
+
 TEST_CASE("a tree past the limit of depth is refused") {
   CaseProof proof;
   for (std::uint32_t split = 0; split <= kMostDepth; ++split) {

@@ -192,6 +192,49 @@ TEST_CASE("a blend of lines may lose the small one to the rounding of the large 
   }
 }
 
+TEST_CASE("the coefficient of a Max's winner may absorb the small ones that follow it") {
+  constexpr std::uint32_t kCopies = 256;
+  constexpr float kSmall = 0x1.cp-25F;
+  Network network({1, 0}, {2, 3});
+  const graph::NodeId copies =
+      network.add(graph::Gather{std::vector<std::uint32_t>(kCopies, 0)}, {0}, kCopies);
+  network.add(graph::Concat{}, {copies, network.add(graph::Max{2, {0, 1}}, {0}, 1)}, kCopies + 1);
+  const plan::CompiledPlan compiled(network.graph, core::Layout::Host);
+  const Options options;
+  const proof::Context context(compiled, options);
+  proof::Crown<float> crown(context, 1);
+  std::ranges::copy(network.lower, crown.box().lower);
+  std::ranges::copy(network.upper, crown.box().upper);
+  REQUIRE(crown.propagate());
+  plan::ClaimRow<float> row;
+  for (std::uint32_t j = 0; j <= kCopies; ++j) {
+    row.terms.push_back({context.plan().output_index(), j, j < kCopies ? -kSmall : -1, 0});
+  }
+  const proof::Slots<float> slots(crown.forward());
+  proof::TunedPass<float> pass(crown.pass(0), slots);
+  pass.begin(1, proof::TunedPass<float>::Ending::AtInput);
+  pass.lane(0) = {{}, {&row}, {1}, {proof::restrict<float>(crown.forward(), 2, 0, {0, 0.5F})}};
+  pass.place_restrictions();
+  pass.run();
+  CHECK(pass.bound(0) <= -2 * (1 + double{kSmall} * kCopies));
+  CHECK(pass.bound(0) > -2.001);
+}
+
+TEST_CASE("a lane keeps no end from the pass before") {
+  Network network({-1}, {1});
+  network.dense(0, {1, 1, 1});
+  const plan::CompiledPlan compiled(network.graph, core::Layout::Host);
+  const Options options;
+  const proof::Context context(compiled, options);
+  proof::Crown<float> crown(context, 1);
+  const proof::Slots<float> slots(crown.forward());
+  proof::TunedPass<float> pass(crown.pass(0), slots);
+  pass.begin(1, proof::TunedPass<float>::Ending::AtBoxes, 1);
+  pass.lane(0).end = {2, 0};
+  pass.begin(1, proof::TunedPass<float>::Ending::AtBoxes, 0);
+  CHECK((pass.lane(0).end.neuron == 0));
+}
+
 TEST_CASE("clipping keeps every point at which no plane is above zero") {
   std::uint32_t shrunk = 0;
   for (std::uint64_t seed = 0; seed < seeds(20000); ++seed) {

@@ -64,7 +64,10 @@ Relation opposite(Relation relation) {
 
 Formula::Id Formula::compare(LinearForm difference, Relation relation, Inputs inputs,
                              const char* place) {
-  Deadline::check();
+  // A comparison takes hardly longer than a reading of the clock.
+  if (++comparisons_ % 64 == 0) {
+    Deadline::check();
+  }
   difference.simplify();
   const bool strict =
       relation == Relation::Less || relation == Relation::Greater || relation == Relation::NotEqual;

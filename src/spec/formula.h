@@ -86,6 +86,7 @@ class Formula {
   std::map<std::uint32_t, LinearForm> constraints_;
   HashIndex row_numbers_;
   std::size_t total_terms_ = 0;
+  std::size_t comparisons_ = 0;
 };
 
 }  // namespace onnxverify::spec

@@ -14,6 +14,7 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,21 @@ def batch(program: Path, listing: Path, *options: str) -> dict[Key, dict[str, An
     keys = [(row[0], row[1]) for row in csv.reader(listing.read_text().splitlines())]
     lines = subprocess.check_output([str(program), "batch", str(listing), "--json", *options])
     return dict(zip(keys, map(json.loads, lines.splitlines()), strict=True))
+
+
+def warm_seconds(program: Path, suite: Path, method: str) -> dict[Key, float]:
+    """As the peer is timed: after one untimed run of each model in the same process."""
+    rows = [(row[0], row[1]) for row in csv.reader((suite / "quick.csv").read_text().splitlines())]
+    keys: list[Key] = []
+    for key in rows:
+        keys += [key] * (1 if any(key[0] == model for model, _ in keys) else 2)
+    with tempfile.TemporaryDirectory() as scratch:
+        listing = Path(scratch, "warm.csv")
+        with listing.open("w") as file:
+            csv.writer(file).writerows([(suite / name).resolve() for name in key] for key in keys)
+        lines = subprocess.check_output([str(program), "batch", str(listing), "--method", method])
+    answers = map(json.loads, lines.splitlines())
+    return {key: answer["solve_seconds"] for key, answer in zip(keys, answers, strict=True)}
 
 
 def rows_of(text: str) -> list[dict[str, str]]:
@@ -55,6 +71,7 @@ def peer_bounds(suite: Path, method: str, every: int) -> list[dict[str, str]]:
 
 def bounds_table(args: argparse.Namespace, method: str) -> Table:
     table = [["Suite", "Instances", "Proved (peer)", "Looser", "ms each", "Peer ms", "Ratio"]]
+    table[0].append("Ratio, warm")
     ratios = []
     for suite in args.suites:
         peer = peer_bounds(suite, method, args.every)
@@ -69,10 +86,14 @@ def bounds_table(args: argparse.Namespace, method: str) -> Table:
         )
         proved = f"{sum(a['verdict'] == 'verified' for a in ours)} ({sum(m > 0 for m in theirs)})"
         seconds = sum(a["solve_seconds"] for a in ours)
-        ratios.append(total_seconds(peer) / seconds)
+        warm = warm_seconds(args.program, suite, method)
+        again = sum(warm[row["model"], row["property"]] for row in peer)
+        ratios.append([total_seconds(peer) / s for s in (seconds, again)])
         times = [f"{1e3 * s / len(peer):.3f}" for s in (seconds, total_seconds(peer))]
-        table.append([suite.name, str(len(peer)), proved, str(looser), *times, f"{ratios[-1]:.1f}"])
-    return [*table, ["Geometric mean", *[""] * 5, f"{statistics.geometric_mean(ratios):.1f}"]]
+        gains = [f"{ratio:.1f}" for ratio in ratios[-1]]
+        table.append([suite.name, str(len(peer)), proved, str(looser), *times, *gains])
+    means = [f"{statistics.geometric_mean(column):.1f}" for column in zip(*ratios, strict=True)]
+    return [*table, ["Geometric mean", *[""] * 5, *means]]
 
 
 def verdicts_table(args: argparse.Namespace) -> Table:

@@ -11,8 +11,15 @@ namespace {
 
 constexpr std::align_val_t kCacheLine{64};
 
+/// A spare that is larger than was asked for would hide an overrun from AddressSanitizer.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kKeepsSpares = false;
+#else
+constexpr bool kKeepsSpares = true;
+#endif
+
 bool is_worth_keeping(std::size_t bytes) {
-  return bytes >= std::size_t{1} << 16U && bytes <= std::size_t{1} << 24U;
+  return kKeepsSpares && bytes >= std::size_t{1} << 16U && bytes <= std::size_t{1} << 24U;
 }
 
 // Shared, because a pass is made by one thread and often freed by another. Nobody waits for the

@@ -349,10 +349,14 @@ std::vector<Case> make_cases(const Formula& formula, Formula::Id condition, cons
     size = size * measure(formula, choice);
   }
   check_size(size, source);
-  for (const Disjunct& disjunct : expand_choices(formula, {}, choices)) {
-    builder.add(disjunct);
+  try {
+    for (const Disjunct& disjunct : expand_choices(formula, {}, choices)) {
+      builder.add(disjunct);
+    }
+    return std::move(builder).finish();
+  } catch (const UnplacedError& error) {
+    source.fail(nullptr, fmt::format("in a bound that the constraints imply, {}", error.what()));
   }
-  return std::move(builder).finish();
 }
 
 void restrict_cases(std::vector<Case>& cases, const Formula& formula, Formula::Id condition,

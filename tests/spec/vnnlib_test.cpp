@@ -107,6 +107,15 @@ TEST_CASE("a file that says nothing of outputs has no property") {
   CHECK(on_square("(assert (>= Y_0 Y_0))").has_property);
 }
 
+TEST_CASE("a bound that constraints imply is refused with its file if it is too large") {
+  check_refused(
+      [] {
+        scalars(
+            "(assert (<= 0 X_0))(assert (<= 0 X_1 1))(assert (<= (+ (* 1e-300 X_0) X_1) 1e300))");
+      },
+      "p: in a bound that the constraints imply, a number is too large");
+}
+
 TEST_CASE("a fault in VNN-LIB gets its place and what was expected") {
   const auto refused = [](const std::string& text, std::string_view message) {
     check_refused([&] { on_square(text); }, message);

@@ -152,6 +152,12 @@ Value interpolate(Builder& builder, const Value& x, std::size_t axis, const Mode
   if (radius > 0.25) {
     refuse("an axis of {} elements is too long for float32 coordinates", stretch.input);
   }
+  const Axes order = order_with_last(axis_range(0, axis), x.rank());
+  const Value front = transpose(builder, x, order);
+  const std::int64_t rest = extent_of(front.shape, 1, x.rank());
+  // Before the tables grow. A tap has four words in them, and they may take twice their size.
+  const Shape tapped = {stretch.output, kTaps, rest};
+  builder.charge(size_of(tapped) + 8 * size_of({stretch.output, kTaps}));
   graph::Constant weights;
   Integers elements;
   for (std::int64_t i = 0; i < stretch.output; ++i) {
@@ -165,10 +171,7 @@ Value interpolate(Builder& builder, const Value& x, std::size_t axis, const Mode
       weights.radius.push_back(reached ? static_cast<float>(radius) : 0);
     }
   }
-  const Axes order = order_with_last(axis_range(0, axis), x.rank());
-  const Value front = transpose(builder, x, order);
-  const std::int64_t rest = extent_of(front.shape, 1, x.rank());
-  const Value taps = reshape(take(builder, front, 0, elements), {stretch.output, kTaps, rest});
+  const Value taps = reshape(take(builder, front, 0, elements), tapped);
   const Value y =
       matmul(builder, uncertain(builder, std::move(weights), {stretch.output, 1, kTaps}), taps);
   Shape shape = front.shape;

@@ -199,5 +199,12 @@ TEST_CASE("Resize picks or interpolates, with weights wide enough for float32 co
   CHECK(mentions(m.refusal(m.node("Resize", inputs, {{"mode", "cubic"}})), "mode=cubic"));
 }
 
+TEST_CASE("a Resize with too many taps is refused before their tables are made") {
+  ModelBuilder m;
+  const Names inputs{m.input({3, 2}), "", m.floats({2}, {1, 8388608})};
+  CHECK(mentions(m.refusal(m.node("Resize", inputs, {{"mode", "linear"}})),
+                 "[16777216, 3, 3] is past the limit"));
+}
+
 }  // namespace
 }  // namespace onnxverify::testing

@@ -26,11 +26,6 @@ class Context {
   }
   template <class T>
   [[nodiscard]] const core::Kernels<T>& kernels() const;
-  /// Whether the run is a device's CROWN, step for step, so that it has a soft-float board's bits.
-  [[nodiscard]] bool mirrors_device() const {
-    return options_.arithmetic == Arithmetic::Ieee && options_.method == Method::Crown &&
-           options_.semantics == Semantics::Float32;
-  }
 
   /// Whether the time is up or the user has asked to stop.
   [[nodiscard]] bool must_stop() const {

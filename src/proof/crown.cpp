@@ -87,11 +87,9 @@ void Crown<T>::bound_statistics(const Layer& normalize) {
 }
 
 template <class T>
-bool Crown<T>::run_layers(bool relaxes, const Tightener& tighten) {
+bool Crown<T>::run_layers(const Tightener& tighten) {
   const core::Plan plan = forward_.plan();
   refined_relus_ = 0;
-  forward_.keep_relaxations(relaxes);
-  forward_.provide_statistics(relaxes && !mirrors_device());
   for (fault_layer_ = 0; fault_layer_ < plan.layer_count(); ++fault_layer_) {
     if (forward_.has_statistics() &&
         plan.layer(fault_layer_).primitive == core::Primitive::Normalize) {
@@ -110,17 +108,21 @@ bool Crown<T>::run_layers(bool relaxes, const Tightener& tighten) {
 
 template <class T>
 bool Crown<T>::propagate_intervals() {
-  return run_layers(false, nullptr);
+  forward_.keep_relaxations(false);
+  forward_.provide_statistics(false);
+  return run_layers(nullptr);
 }
 
 template <class T>
 bool Crown<T>::propagate() {
-  return run_layers(true, [this](std::uint32_t index) { refine(index); });
+  return propagate([this](std::uint32_t index) { refine(index); });
 }
 
 template <class T>
-bool Crown<T>::propagate(const Tightener& tighten) {
-  return run_layers(true, tighten);
+bool Crown<T>::propagate(const Tightener& tighten, Statistics statistics) {
+  forward_.keep_relaxations(true);
+  forward_.provide_statistics(statistics == Statistics::FromBackwardPasses);
+  return run_layers(tighten);
 }
 
 template <class T>
@@ -171,17 +173,6 @@ void Crown<T>::refine_ends(std::uint32_t index) {
 }
 
 template <class T>
-void Crown<T>::refine_as_device(std::uint32_t index) {
-  const Layer& layer = forward_.plan().layer(index);
-  std::array<End, core::kDeviceLanes> ends{};
-  for (std::uint32_t cursor = 0; cursor < 2 * layer.size && !context_.must_stop();) {
-    if (const auto count = core::take_ends(forward_, layer, cursor, ends.data(), ends.size())) {
-      core::refine(pass(0), index, ends.data(), count);
-    }
-  }
-}
-
-template <class T>
 void Crown<T>::list_unstable(const Layer& layer, std::uint32_t upper,
                              std::vector<End>& ends) const {
   ends.clear();
@@ -199,10 +190,6 @@ void Crown<T>::list_unstable(const Layer& layer, std::uint32_t upper,
 
 template <class T>
 void Crown<T>::refine(std::uint32_t index) {
-  if (mirrors_device()) {
-    refine_as_device(index);
-    return;
-  }
   const Layer& layer = forward_.plan().layer(index);
   list_unstable(layer, 1, ends_);
   const std::size_t unstable = ends_.size();
@@ -229,10 +216,6 @@ void Crown<T>::refine(std::uint32_t index) {
 template <class T>
 void Crown<T>::refine_outputs() {
   const core::Plan plan = forward_.plan();
-  if (mirrors_device()) {
-    refine_as_device(plan.output_index());
-    return;
-  }
   ends_.clear();
   for (std::uint32_t neuron = 0; neuron < plan.output().size; ++neuron) {
     ends_.push_back({neuron, 0});

@@ -4,7 +4,6 @@
 #include <functional>
 #include <memory>
 #include <span>
-#include <type_traits>
 #include <vector>
 
 #include "plan/claims.h"
@@ -12,6 +11,9 @@
 #include "proof/context.h"
 
 namespace onnxverify::proof {
+
+/// Where the bounds on a normalization's mean and deviation come from.
+enum class Statistics : std::uint8_t { FromIntervals, FromBackwardPasses };
 
 template <class T>
 class Crown {
@@ -35,7 +37,7 @@ class Crown {
   // with intervals alone.
   bool propagate_intervals();
   bool propagate();
-  bool propagate(const Tightener& tighten);
+  bool propagate(const Tightener& tighten, Statistics statistics = Statistics::FromBackwardPasses);
   [[nodiscard]] bool has_bounds() const { return fault_ == core::Fault::None; }
   [[nodiscard]] core::Fault fault() const { return fault_; }
   [[nodiscard]] std::uint32_t fault_layer() const { return fault_layer_; }
@@ -73,12 +75,8 @@ class Crown {
   [[nodiscard]] unsigned threads_for(std::uint32_t index, std::size_t rows) const;
 
  private:
-  bool run_layers(bool relaxes, const Tightener& tighten);
-  [[nodiscard]] bool mirrors_device() const {
-    return std::is_same_v<T, float> && context_.mirrors_device();
-  }
+  bool run_layers(const Tightener& tighten);
   void refine_ends(std::uint32_t index);
-  void refine_as_device(std::uint32_t index);
   void bound_statistics(const core::Layer& normalize);
 
   const Context& context_;

@@ -7,6 +7,7 @@ proof_dep = declare_dependency(
       'contest.cpp',
       'context.cpp',
       'crown.cpp',
+      'device_crown.cpp',
       'slots.cpp',
       'softmax_outputs.cpp',
       'team.cpp',

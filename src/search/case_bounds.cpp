@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proof/device_crown.h"
 #include "proof/softmax_outputs.h"
 #include "search/names.h"
 
@@ -58,11 +59,10 @@ void CaseBounds::note_outputs(const core::Forward<T>& forward) {
   }
 }
 
+/// Takes in a pass over the whole box that has just ended. Returns whether it met no fault.
 template <class T>
-bool CaseBounds::bound_layers(Crown<T>& crown, bool intervals) {
-  outcome_.method = intervals ? "intervals" : "CROWN";
-  crown.set_box(which_);
-  if (!(intervals ? crown.propagate_intervals() : crown.propagate())) {
+bool CaseBounds::note_pass(const Crown<T>& crown) {
+  if (!crown.has_bounds()) {
     fault_ = context_.describe(crown.fault(), crown.fault_layer());
     return false;
   }
@@ -70,11 +70,20 @@ bool CaseBounds::bound_layers(Crown<T>& crown, bool intervals) {
   if (recorder_ != nullptr) {
     recorder_->add_round(crown.forward());
   }
+  return true;
+}
+
+template <class T>
+bool CaseBounds::bound_layers(Crown<T>& crown, bool intervals) {
+  outcome_.method = intervals ? "intervals" : "CROWN";
+  crown.set_box(which_);
+  intervals ? crown.propagate_intervals() : crown.propagate();
+  if (!note_pass(crown)) {
+    return false;
+  }
   if (!intervals && !outputs_.empty()) {
     crown.refine_outputs();
-    if (!context_.mirrors_device()) {
-      proof::tighten_softmax_outputs(crown);
-    }
+    proof::tighten_softmax_outputs(crown);
   }
   note_outputs(crown.forward());
   return true;
@@ -169,7 +178,7 @@ void CaseBounds::bound_by_crown() {
   }
   const bool pays = !outputs_.empty() || (context_.options().method == Method::Crown &&
                                           crown_.refined_relus() >= kManyRelus);
-  const bool adjusts = pays && !context_.mirrors_device() && !context_.must_stop();
+  const bool adjusts = pays && !context_.must_stop();
   // The first run with slopes of their own is the claims' CROWN.
   ledger_.note_rows(crown_, claims_, !adjusts || !outputs_.empty());
   if (adjusts) {
@@ -181,6 +190,17 @@ void CaseBounds::bound_by_crown() {
     note_outputs(crown_.forward());
   }
   note_widening(crown_.forward());
+}
+
+void CaseBounds::bound_as_device() {
+  outcome_.method = "CROWN";
+  crown_.set_box(which_);
+  proof::propagate_as_device(crown_, !outputs_.empty());
+  if (note_pass(crown_)) {
+    note_outputs(crown_.forward());
+    ledger_.note_rows(crown_, claims_);
+    note_widening(crown_.forward());
+  }
 }
 
 bool CaseBounds::is_within_own_rounding() const {
@@ -216,6 +236,8 @@ void CaseBounds::run_method() {
     bound_in_double(method == Method::Intervals);
   } else if (method == Method::Intervals) {
     bound_with(crown_, claims_, true);
+  } else if (context_.options().arithmetic == Arithmetic::Ieee) {
+    bound_as_device();
   } else {
     bound_by_crown();
   }

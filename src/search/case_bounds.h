@@ -43,6 +43,8 @@ class CaseBounds {
 
  private:
   template <class T>
+  bool note_pass(const Crown<T>& crown);
+  template <class T>
   bool bound_layers(Crown<T>& crown, bool intervals);
   template <class T>
   void note_widening(const core::Forward<T>& forward);
@@ -53,6 +55,7 @@ class CaseBounds {
   void optimise_clauses(const Ascent::Schedule& schedule);
   void optimise_everything();
   void bound_by_crown();
+  void bound_as_device();
   void bound_quickly();
   [[nodiscard]] bool is_settled() const { return is_proved() || context_.must_stop(); }
 

@@ -51,6 +51,14 @@ Tuner& CaseBounds::tuner() {
   return *tuner_;
 }
 
+Goal& CaseBounds::goal() {
+  if (!goal_) {
+    goal_ = std::make_unique<Goal>(context_, query_, which_, claims_);
+    goal_->recorder = recorder_;
+  }
+  return *goal_;
+}
+
 template <class T>
 void CaseBounds::note_outputs(const core::Forward<T>& forward) {
   for (std::uint32_t j = 0; j < outputs_.size(); ++j) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "search/goal.h"
 #include "search/names.h"
 #include "search/tighten.h"
 
@@ -33,13 +34,21 @@ class CaseBounds {
   /// For a search that has shown it part by part.
   void note_free_of_faults() { is_free_of_faults_ = true; }
   [[nodiscard]] bool is_proved() const { return is_free_of_faults_ && ledger_.is_proved(); }
+  [[nodiscard]] bool is_violated() const { return goal_ && goal_->is_violated(); }
+  /// Whether nothing is left to do, or no time to do it.
+  [[nodiscard]] bool is_settled() const {
+    return is_proved() || is_violated() || context_.must_stop();
+  }
   /// The fault, or else where the bounds are too loose.
   [[nodiscard]] std::string weakness() const;
 
+  [[nodiscard]] Crown<float>& crown() const { return crown_; }
   [[nodiscard]] const plan::Claims<float>& claims() const { return claims_; }
   [[nodiscard]] Ledger& ledger() { return ledger_; }
   [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+  // Each is made at its first use, since most cases never need it.
   Tuner& tuner();
+  Goal& goal();
 
  private:
   template <class T>
@@ -57,7 +66,6 @@ class CaseBounds {
   void bound_by_crown();
   void bound_as_device();
   void bound_quickly();
-  [[nodiscard]] bool is_settled() const { return is_proved() || context_.must_stop(); }
 
   const Context& context_;
   Crown<float>& crown_;
@@ -73,6 +81,7 @@ class CaseBounds {
   std::string fault_;
   std::uint32_t widening_layer_ = 0;
   std::unique_ptr<Tuner> tuner_;
+  std::unique_ptr<Goal> goal_;
 };
 
 }  // namespace onnxverify::search

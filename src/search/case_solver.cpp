@@ -52,40 +52,30 @@ std::size_t varying_inputs(const InwardBox& box) {
 CaseSolver::CaseSolver(Crown<float>& crown, const spec::Query& query, const spec::Case& which,
                        Outcome& outcome, CaseRecorder* recorder)
     : context_(crown.context()),
-      crown_(crown),
-      query_(query),
-      which_(which),
       outcome_(outcome),
-      recorder_(recorder),
       bounds_(crown, query, which, outcome, recorder) {}
-
-Goal& CaseSolver::goal() {
-  if (!goal_) {
-    goal_ = std::make_unique<Goal>(context_, query_, which_, bounds_.claims());
-    goal_->recorder = recorder_;
-  }
-  return *goal_;
-}
 
 std::vector<Attack::Start> CaseSolver::worst_corners() {
   constexpr std::size_t kMostCorners = 8;
+  Crown<float>& crown = bounds_.crown();
+  const InwardBox& box = bounds_.goal().box;
   std::vector<Attack::Start> starts;
   std::vector<const plan::ClaimRow<float>*> rows;
   for (const std::uint32_t clause : bounds_.ledger().open()) {
-    if (starts.size() < kMostCorners && crown_.has_bounds() &&
+    if (starts.size() < kMostCorners && crown.has_bounds() &&
         !bounds_.claims().clauses[clause].empty()) {
-      starts.push_back({clause, goal().box.lower});
+      starts.push_back({clause, box.lower});
       rows.push_back(&bounds_.claims().rows[bounds_.claims().clauses[clause].front()]);
     }
   }
   if (!rows.empty()) {
-    const core::Backward<float>& pass = crown_.run_rows(rows);
+    const core::Backward<float>& pass = crown.run_rows(rows);
     const core::Layer& input = context_.plan().layer(0);
     core::for_each_bit(pass.active(input), 0, input.size, [&](std::uint32_t i) {
       for (std::size_t lane = 0; lane < rows.size(); ++lane) {
         starts[lane].point[i] = pass.coefficients(input)[std::size_t{i} * pass.lanes() + lane] > 0
-                                    ? goal().box.lower[i]
-                                    : goal().box.upper[i];
+                                    ? box.lower[i]
+                                    : box.upper[i];
       }
     });
   }
@@ -99,7 +89,9 @@ std::vector<Attack::Start> CaseSolver::worst_corners() {
 
 void CaseSolver::attack(std::vector<Attack::Start> starts, int steps) {
   if (!attack_) {
-    attack_ = std::make_unique<Attack>(goal(), crown_.has_bounds() ? &crown_.forward() : nullptr);
+    const Crown<float>& crown = bounds_.crown();
+    attack_ =
+        std::make_unique<Attack>(bounds_.goal(), crown.has_bounds() ? &crown.forward() : nullptr);
   }
   starts.resize(std::min<std::size_t>(starts.size(), attack_->lanes()));
   if (!starts.empty()) {
@@ -164,9 +156,9 @@ void CaseSolver::split_inputs() {
   outcome_.method = "input splitting";
   // Without bounds over the whole box, every part of it must be shown free of faults.
   if (!bounds_.is_free_of_faults()) {
-    bounds_.ledger() = Ledger(which_.clauses.size());
+    bounds_.ledger() = Ledger(bounds_.claims().clauses.size());
   }
-  InputSplitting splitting(goal(), bounds_.ledger().open());
+  InputSplitting splitting(bounds_.goal(), bounds_.ledger().open());
   if (split(splitting, to_the_end).proved) {
     bounds_.note_free_of_faults();
   }
@@ -177,7 +169,7 @@ void CaseSolver::split_for_claims(const Patience& goes_on) {
     return;
   }
   const std::vector<std::uint32_t> before = bounds_.ledger().open();
-  NeuronSplitting splitting(goal(), bounds_.tuner(), before);
+  NeuronSplitting splitting(bounds_.goal(), bounds_.tuner(), before);
   const Standing standing = split(splitting, goes_on);
   const std::vector<std::uint32_t> open = splitting.open_clauses();
   for (const std::uint32_t clause : before) {
@@ -226,7 +218,7 @@ void CaseSolver::search(bool crown_is_fresh) {
   if (!attack_) {
     attack({}, 0);
   }
-  if (crown_.has_bounds() && varying_inputs(goal().box) > kFewInputs) {
+  if (bounds_.crown().has_bounds() && varying_inputs(bounds_.goal().box) > kFewInputs) {
     split_neurons();
   }
   if (!is_settled()) {
@@ -235,10 +227,10 @@ void CaseSolver::search(bool crown_is_fresh) {
   if (!is_settled()) {
     bounds_.bound_in_double();
   }
-  if (is_violated() && !goal_->is_surely_violated()) {
+  if (is_violated() && !bounds_.goal().is_surely_violated()) {
     const std::vector<float> point = counterexample()->input;
     for (const std::uint32_t clause : bounds_.ledger().open()) {
-      attack({{clause, point, 0.01F}}, goal_->is_surely_violated() ? 0 : 40);
+      attack({{clause, point, 0.01F}}, bounds_.goal().is_surely_violated() ? 0 : 40);
     }
   }
 }

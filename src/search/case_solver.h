@@ -27,24 +27,22 @@ class CaseSolver {
   void release_memory() { attack_.reset(); }
 
   [[nodiscard]] bool is_proved() const { return bounds_.is_proved(); }
-  [[nodiscard]] bool is_violated() const { return goal_ && goal_->is_violated(); }
+  [[nodiscard]] bool is_violated() const { return bounds_.is_violated(); }
   /// -infinity if there is no finite bound, or an overflow is possible.
   [[nodiscard]] double margin() const {
     return bounds_.is_free_of_faults() ? bounds_.ledger().margin() : -INFINITY;
   }
   /// Why it is neither proved nor violated.
   [[nodiscard]] std::string reason() const;
-  [[nodiscard]] const std::optional<Counterexample>& counterexample() const {
-    return goal_->counterexample();
+  [[nodiscard]] const std::optional<Counterexample>& counterexample() {
+    return bounds_.goal().counterexample();
   }
 
  private:
   /// Says after each round of splitting whether to go on.
   using Patience = std::function<bool(const Standing&)>;
 
-  [[nodiscard]] bool is_settled() const {
-    return is_proved() || is_violated() || context_.must_stop();
-  }
+  [[nodiscard]] bool is_settled() const { return bounds_.is_settled(); }
   void attack(std::vector<Attack::Start> starts, int steps);
   std::vector<Attack::Start> worst_corners();
   void report_progress(std::size_t open, double margin) const;
@@ -55,17 +53,10 @@ class CaseSolver {
   bool split_for_ends(std::uint64_t effort);
   void split_neurons();
 
-  Goal& goal();
-
   const Context& context_;
-  Crown<float>& crown_;
-  const spec::Query& query_;
-  const spec::Case& which_;
   Outcome& outcome_;
-  CaseRecorder* recorder_;
   CaseBounds bounds_;
   bool stuck_ = false;
-  std::unique_ptr<Goal> goal_;
   std::unique_ptr<Attack> attack_;
 };
 

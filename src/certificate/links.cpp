@@ -54,17 +54,28 @@ void add_file(Hash& hash, const std::filesystem::path& path) {
   }
 }
 
-/// UMAC-32 under a key of zeros, which is twenty times as fast as SHA-256.
-std::array<std::uint8_t, UMAC32_DIGEST_SIZE> checksum_of(std::span<const float> weights) {
-  constexpr std::array<std::uint8_t, UMAC_KEY_SIZE> kKey{};
-  umac32_ctx state{};
-  umac32_set_key(&state, kKey.data());
-  umac32_update(&state, weights.size_bytes(),
-                reinterpret_cast<const std::uint8_t*>(weights.data()));
-  std::array<std::uint8_t, UMAC32_DIGEST_SIZE> checksum{};
-  umac32_digest(&state, checksum.size(), checksum.data());
-  return checksum;
-}
+/// UMAC-64 under a key of zeros, which is ten times as fast as SHA-256.
+class Checksum {
+ public:
+  Checksum() {
+    constexpr std::array<std::uint8_t, UMAC_KEY_SIZE> kKey{};
+    umac64_set_key(&state_, kKey.data());
+  }
+
+  void add(std::span<const float> weights) {
+    umac64_update(&state_, weights.size_bytes(),
+                  reinterpret_cast<const std::uint8_t*>(weights.data()));
+  }
+
+  std::array<std::uint8_t, UMAC64_DIGEST_SIZE> finish() {
+    std::array<std::uint8_t, UMAC64_DIGEST_SIZE> checksum{};
+    umac64_digest(&state_, checksum.size(), checksum.data());
+    return checksum;
+  }
+
+ private:
+  umac64_ctx state_{};
+};
 
 /// The first word of each weight matrix, and its length.
 std::map<std::size_t, std::size_t> weights_of(core::Plan plan) {
@@ -79,11 +90,12 @@ std::map<std::size_t, std::size_t> weights_of(core::Plan plan) {
   return places;
 }
 
-void add_parameters(Hash& hash, const graph::Operation& operation) {
+void add_parameters(Hash& hash, Checksum& weights, const graph::Operation& operation) {
   if (const auto* constant = std::get_if<graph::Constant>(&operation)) {
     hash.add(constant->values);
   } else if (const auto* linear = std::get_if<graph::Linear>(&operation)) {
-    hash.add(checksum_of(*linear->weights));
+    hash.add_count(linear->weights->size());
+    weights.add(*linear->weights);
   } else if (const auto* scale = std::get_if<graph::Scale>(&operation)) {
     hash.add(scale->factors.values);
   } else if (const auto* shift = std::get_if<graph::Shift>(&operation)) {
@@ -112,9 +124,11 @@ Digest digest_of_files(const std::filesystem::path& model, std::size_t limit_byt
 
 Digest digest_of_parameters(const graph::Graph& graph) {
   Hash hash;
+  Checksum weights;
   for (const graph::Node& node : graph.nodes) {
-    add_parameters(hash, node.operation);
+    add_parameters(hash, weights, node.operation);
   }
+  hash.add(weights.finish());
   return hash.finish();
 }
 

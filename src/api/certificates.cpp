@@ -92,7 +92,7 @@ std::string Certificate::bytes() const {
 }
 
 void Certificate::write(const std::filesystem::path& path) const {
-  write_file(path, bytes());
+  write_file_in_pieces(path, [this](const PutBytes& put) { certificate::encode(*contents_, put); });
 }
 
 void hash_in_background(const Model& model) {

@@ -172,7 +172,6 @@ class Inspector {
         inspect_size("weight", weight);
       }
       for (const Multiplier& multiplier : leaf.multipliers) {
-        require(multiplier.upper <= 1, "a multiplier names no end of a range");
         inspect_size("multiplier", multiplier.size);
       }
       inspect_positions(leaf.positions, lowest, 1);

@@ -13,7 +13,7 @@ namespace onnxverify::certificate {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
-static_assert(sizeof(Split) == 16 && sizeof(Leaf) == 12 && sizeof(Multiplier) == 16);
+static_assert(sizeof(Split) == 16 && sizeof(Leaf) == 12 && sizeof(Multiplier) == 8);
 
 constexpr std::string_view kMagic = "ONVCERT\n";
 
@@ -117,20 +117,24 @@ class Reader {
 
 }  // namespace
 
-std::string encode(const Contents& contents) {
+void encode(const Contents& contents, const PutBytes& put) {
   std::size_t total = kMagic.size() + sizeof kVersion;
   auto measure = [&](const void* /*start*/, std::size_t size) { total += size; };
   write(contents, measure);
   if (total > kMostBytes) {
     throw Error(fmt::format("the certificate is past the limit of {} MiB", kMostBytes >> 20U));
   }
-  std::string bytes(kMagic);
-  bytes.reserve(total);
-  auto append = [&](const void* start, std::size_t size) {
-    bytes.append(std::string_view(static_cast<const char*>(start), size));
+  auto hand_over = [&](const void* start, std::size_t size) {
+    put({static_cast<const char*>(start), size});
   };
-  write(kVersion, append);
-  write(contents, append);
+  put(kMagic);
+  write(kVersion, hand_over);
+  write(contents, hand_over);
+}
+
+std::string encode(const Contents& contents) {
+  std::string bytes;
+  encode(contents, [&](std::string_view piece) { bytes += piece; });
   return bytes;
 }
 

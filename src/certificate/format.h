@@ -6,6 +6,7 @@
 
 #include "certificate/links.h"
 #include "certificate/record.h"
+#include "support/files.h"
 
 namespace onnxverify::certificate {
 
@@ -19,7 +20,8 @@ struct Contents {
   Evidence evidence;
 };
 
-/// Throws Error past kMostBytes.
+/// Both throw Error past kMostBytes. The first makes no copy, which would slow a quick search.
+void encode(const Contents& contents, const PutBytes& put);
 std::string encode(const Contents& contents);
 /// Throws Error, with `name` for the file, unless the bytes have the layout of a certificate.
 /// Whether its numbers make sense is for `find_flaw` to say.

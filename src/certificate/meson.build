@@ -4,7 +4,7 @@ recorder_dep = declare_dependency(
     'recorder',
     'record.cpp',
     'recorder.cpp',
-    cpp_args: '-fno-trapping-math',
+    cpp_args: ['-fno-trapping-math', '-fopenmp-simd'],
     dependencies: proof_dep,
   ),
   dependencies: proof_dep,

@@ -1,6 +1,8 @@
 #include "certificate/record.h"
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 namespace onnxverify::certificate {
@@ -11,6 +13,30 @@ constexpr unsigned kOther = 3;
 
 constexpr std::size_t code_bytes(std::size_t positions) {
   return (positions + 3) / 4;
+}
+
+constexpr std::size_t kCodesInWord = 16;
+constexpr std::uint32_t kLowBits = 0x5555'5555;
+
+/// The codes of up to kCodesInWord values. With masks in place of shifts and branches, any
+/// processor's vectors can do it.
+std::uint32_t word_of(std::span<const float> values) {
+  static constexpr std::array<std::uint32_t, kCodesInWord> kFields = [] {
+    std::array<std::uint32_t, kCodesInWord> fields{};
+    for (std::size_t i = 0; i < kCodesInWord; ++i) {
+      fields[i] = kOther << (2 * i);
+    }
+    return fields;
+  }();
+  std::uint32_t word = 0;
+#pragma omp simd reduction(| : word)
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::uint32_t cleared = (values[i] == kCoded[0] ? ~0U : 0) |
+                                  (values[i] == kCoded[1] ? ~kLowBits : 0) |
+                                  (values[i] == kCoded[2] ? kLowBits : 0);
+    word |= kFields[i] & ~cleared;
+  }
+  return word;
 }
 
 /// Takes `count` items off the front of `rest`.
@@ -28,25 +54,16 @@ Positions Positions::pack(std::span<const float> values) {
 }
 
 void Positions::append(std::span<const float> values) {
-  // Without branches, which these values would defeat.
-  thread_local std::vector<float> uncoded;
-  uncoded.resize(values.size());
-  float* next = uncoded.data();
-  const std::size_t before = codes.size();
-  codes.resize(before + code_bytes(values.size()));
-  std::uint8_t* run = codes.data() + before;
-  unsigned recent = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const float value = values[i];
-    const unsigned code = kOther - 3 * static_cast<unsigned>(value == kCoded[0]) -
-                          2 * static_cast<unsigned>(value == kCoded[1]) -
-                          static_cast<unsigned>(value == kCoded[2]);
-    recent = recent >> 2U | code << 6U;
-    run[i / 4] = static_cast<std::uint8_t>(recent >> (6 - 2 * (i % 4)));
-    *next = value;
-    next += (code + 1) / 4;
+  while (!values.empty()) {
+    const std::span<const float> some = take(values, std::min(values.size(), kCodesInWord));
+    const std::uint32_t word = word_of(some);
+    for (std::size_t byte = 0; byte < code_bytes(some.size()); ++byte) {
+      codes.push_back(static_cast<std::uint8_t>(word >> (8 * byte)));
+    }
+    for (std::uint32_t rest = word & word >> 1U & kLowBits; rest != 0; rest &= rest - 1) {
+      others.push_back(some[std::countr_zero(rest) / 2]);
+    }
   }
-  others.insert(others.end(), uncoded.data(), next);
 }
 
 std::optional<std::vector<float>> PositionsView::unpack(std::size_t count) const {

@@ -70,9 +70,9 @@ struct Split {
 
 /// Weighs one end of the range that a leaf's splits leave to a neuron.
 struct Multiplier {
-  std::uint32_t layer = 0;
-  std::uint32_t neuron = 0;
-  std::uint32_t upper = 0;
+  /// Twice the neuron's place among those that are split, in the order of their first splits from
+  /// the root down, and 1 more for the upper end.
+  std::uint32_t end = 0;
   float size = 0;
 };
 

@@ -31,9 +31,15 @@ void list_slots(const core::Forward<T>& forward, std::uint32_t index, Round& rou
   for (std::uint32_t j = 0; j < layer.size; ++j) {
     if (is_relu ? core::min(-x.lower[j], x.upper[j]) > 0 : !core::is_linear_on(activation, x[j])) {
       group.neurons.push_back(j);
-      positions.insert(positions.end(), group.parameters_each,
-                       is_relu ? static_cast<float>(forward.relaxation(layer)[j]) : 0.0F);
     }
+  }
+  const std::size_t first = positions.size();
+  positions.resize(first + group.neurons.size() * group.parameters_each);
+  if (is_relu) {
+    std::ranges::transform(group.neurons, positions.data() + first,
+                           [slopes = forward.relaxation(layer)](std::uint32_t j) {
+                             return static_cast<float>(slopes[j]);
+                           });
   }
   if (!group.neurons.empty()) {
     round.slots.push_back(std::move(group));
@@ -76,16 +82,18 @@ std::span<const float> positions_of(const Pass& pass, std::uint32_t lane) {
 std::span<const Multiplier> multipliers_of(std::span<const proof::Restriction<float>> restrictions,
                                            const proof::Restriction<float>* half) {
   thread_local std::vector<Multiplier> multipliers;
-  multipliers.clear();
-  for (const proof::Restriction<float>& held : restrictions) {
+  multipliers.resize(std::max(multipliers.size(), restrictions.size()));
+  std::size_t count = 0;
+  // Search too keeps restrictions in the order of their first splits. A branch on which of them
+  // have a multiplier could not be predicted.
+  for (std::uint32_t place = 0; place < restrictions.size(); ++place) {
+    const proof::Restriction<float>& held = restrictions[place];
     const bool is_replaced =
-        half != nullptr && half->layer == held.layer && half->neuron == held.neuron;
-    if (held.multiplier != 0 && !is_replaced) {
-      multipliers.push_back(
-          {held.layer, held.neuron, held.multiplier < 0 ? 1U : 0U, std::abs(held.multiplier)});
-    }
+        half != nullptr && half->neuron == held.neuron && half->layer == held.layer;
+    multipliers[count] = {2 * place + (held.multiplier < 0 ? 1U : 0U), std::abs(held.multiplier)};
+    count += is_replaced ? 0 : static_cast<std::size_t>(held.multiplier != 0);
   }
-  return multipliers;
+  return std::span(multipliers).first(count);
 }
 
 /// Returns the node of the lower half.

@@ -18,13 +18,19 @@ std::vector<float> unpacked(PositionsView positions, std::size_t count) {
 }
 
 /// What the splits above a node leave of each neuron's bounds. Empty if they leave nothing of one.
+/// The neurons are in the order of their first splits.
 template <class T>
 std::optional<std::vector<proof::Restriction<T>>> restrictions_of(const core::Forward<T>& forward,
                                                                   std::span<const Split> splits,
                                                                   std::uint32_t node) {
+  std::vector<std::uint32_t> path;
+  for (; node != 0; node = splits[(node - 1) / 2].node) {
+    path.push_back(node);
+  }
+  std::ranges::reverse(path);
   std::vector<proof::Restriction<T>> all;
-  while (node != 0) {
-    const Split& split = splits[(node - 1) / 2];
+  for (const std::uint32_t half : path) {
+    const Split& split = splits[(half - 1) / 2];
     auto held = std::ranges::find_if(all, [&](const proof::Restriction<T>& each) {
       return each.layer == split.layer && each.neuron == split.neuron;
     });
@@ -32,12 +38,11 @@ std::optional<std::vector<proof::Restriction<T>>> restrictions_of(const core::Fo
       held = all.insert(held, {split.layer, split.neuron,
                                proof::whole_range(forward, split.layer, split.neuron)});
     }
-    if (node % 2 == 1) {
+    if (half % 2 == 1) {
       held->range.upper = std::min<T>(held->range.upper, split.point);
     } else {
       held->range.lower = std::max<T>(held->range.lower, split.point);
     }
-    node = split.node;
   }
   for (proof::Restriction<T>& each : all) {
     if (each.range.lower > each.range.upper) {
@@ -235,10 +240,10 @@ bool RoundReplay<T>::load_leaf(const TreeLeaf& from, const plan::Claims<T>& clai
   proof::Lane<T>& into = pass.lane(lane);
   into.restrictions = std::move(*restrictions);
   for (const Multiplier& multiplier : from.leaf.multipliers) {
-    for (proof::Restriction<T>& held : into.restrictions) {
-      if (held.layer == multiplier.layer && held.neuron == multiplier.neuron) {
-        held.multiplier = multiplier.upper != 0 ? -multiplier.size : multiplier.size;
-      }
+    // One that names no neuron is left out, which is as sound as a size of 0.
+    if (const std::uint32_t place = multiplier.end / 2; place < into.restrictions.size()) {
+      into.restrictions[place].multiplier =
+          multiplier.end % 2 != 0 ? -multiplier.size : multiplier.size;
     }
   }
   if (from.tree->layer != 0) {

@@ -166,7 +166,7 @@ void CaseBounds::optimise_everything() {
   }
   is_free_of_faults_ = true;
   if (!outputs_.empty()) {
-    tuner().tighten_outputs(kClaimSteps);
+    tuner().tighten_outputs(kClaimSteps, true);
     proof::tighten_softmax_outputs(crown_);
   }
   note_outputs(crown_.forward());
@@ -194,7 +194,7 @@ void CaseBounds::bound_by_crown() {
     optimise_clauses({1, 0.5F, 0.5F});
   }
   if (adjusts && !outputs_.empty()) {
-    tuner().tighten_outputs(2);
+    tuner().tighten_outputs(2, false);
     note_outputs(crown_.forward());
   }
   note_widening(crown_.forward());

@@ -52,33 +52,34 @@ void Tuner::tighten_layer(std::uint32_t index, int steps) {
   for (const std::uint32_t upper : {1U, 0U}) {
     if (slots_.count() > 0) {
       crown_.list_unstable(layer, upper, ends_);
-      tighten_ends(index, steps);
+      tighten_ends(index, steps, recorder_);
     }
   }
 }
 
-void Tuner::tighten_outputs(int steps) {
+void Tuner::tighten_outputs(int steps, bool serves_proof) {
   const core::Plan plan = crown_.forward().plan();
   ends_.clear();
   for (std::uint32_t neuron = 0; neuron < plan.output().size; ++neuron) {
     ends_.push_back({neuron, 0});
     ends_.push_back({neuron, 1});
   }
-  tighten_ends(plan.output_index(), steps);
+  tighten_ends(plan.output_index(), steps, serves_proof ? recorder_ : nullptr);
 }
 
-void Tuner::tighten_ends(std::uint32_t index, int steps) {
+void Tuner::tighten_ends(std::uint32_t index, int steps, CaseRecorder* recorder) {
   const std::size_t tile = crown_.arrange(crown_.forward().plan().layer(index), ends_);
   const auto run_tile = [&](std::size_t item, unsigned worker) {
     tighten_tile(ascent(worker), index,
                  std::span(ends_).subspan(item * tile, std::min(tile, ends_.size() - item * tile)),
-                 steps);
+                 steps, recorder);
   };
   parallel_for(crown_.threads_for(index, ends_.size() * 2 * steps),
                (ends_.size() + tile - 1) / tile, std::cref(run_tile));
 }
 
-void Tuner::tighten_tile(Ascent& with, std::uint32_t index, std::span<const End> ends, int steps) {
+void Tuner::tighten_tile(Ascent& with, std::uint32_t index, std::span<const End> ends, int steps,
+                         CaseRecorder* recorder) {
   const Ascent::Schedule schedule = {steps, 0.45F, 0.14F};
   const core::BoundArrays<float> bounds =
       crown_.forward().bounds(crown_.forward().plan().layer(index));
@@ -94,15 +95,15 @@ void Tuner::tighten_tile(Ascent& with, std::uint32_t index, std::span<const End>
     for (std::uint32_t lane = 0; lane < ends.size(); ++lane) {
       core::tighten_end(bounds, ends[lane], pass.bound(lane));
     }
-    if (recorder_ != nullptr) {
+    if (recorder != nullptr) {
       best.note(pass);
     }
     if (iteration < steps) {
       with.step(schedule, iteration);
     }
   }
-  if (recorder_ != nullptr) {
-    recorder_->add_tile(best, pass);
+  if (recorder != nullptr) {
+    recorder->add_tile(best, pass);
   }
 }
 

@@ -26,13 +26,15 @@ class Tuner {
   /// bounds over this same box, and the new ones are no looser. `further` then has its turn on each
   /// layer.
   bool tighten(int steps, bool keeps_bounds, const Crown<float>::Tightener& further = nullptr);
-  /// The same for both ends of every output.
-  void tighten_outputs(int steps);
+  /// The same for both ends of every output. A certificate hears of it only if a proof may rest on
+  /// those bounds.
+  void tighten_outputs(int steps, bool serves_proof);
 
  private:
   void tighten_layer(std::uint32_t index, int steps);
-  void tighten_ends(std::uint32_t index, int steps);
-  void tighten_tile(Ascent& with, std::uint32_t index, std::span<const core::End> ends, int steps);
+  void tighten_ends(std::uint32_t index, int steps, CaseRecorder* recorder);
+  void tighten_tile(Ascent& with, std::uint32_t index, std::span<const core::End> ends, int steps,
+                    CaseRecorder* recorder);
 
   Crown<float>& crown_;
   CaseRecorder* recorder_;

@@ -63,15 +63,23 @@ std::size_t read_into(gzFile file, const fs::path& path, char* buffer, std::size
   return count;
 }
 
-void write_bytes(const fs::path& file_path, const fs::path& shown_path, std::string_view content) {
-  std::FILE* file = std::fopen(file_path.c_str(), "wb");
-  if (file == nullptr) {
-    fail("write", shown_path, system_cause());
-  }
-  const bool written = std::fwrite(content.data(), 1, content.size(), file) == content.size();
-  if (std::fclose(file) != 0 || !written) {
-    fail("write", shown_path, system_cause());
-  }
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+void write_bytes(const fs::path& file_path, const fs::path& shown_path,
+                 const std::function<void(const PutBytes&)>& produce) {
+  const auto require = [&](bool succeeded) {
+    if (!succeeded) {
+      fail("write", shown_path, system_cause());
+    }
+  };
+  std::unique_ptr<std::FILE, CloseFile> file(std::fopen(file_path.c_str(), "wb"));
+  require(file != nullptr);
+  produce([&](std::string_view piece) {
+    require(piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file.get()) == 1);
+  });
+  require(std::fclose(file.release()) == 0);
 }
 
 }  // namespace
@@ -120,21 +128,26 @@ void stream_file(const fs::path& path, std::size_t limit_bytes,
 }
 
 void write_file(const fs::path& path, std::string_view content) {
+  write_file_in_pieces(path, [&](const PutBytes& put) { put(content); });
+}
+
+void write_file_in_pieces(const fs::path& path,
+                          const std::function<void(const PutBytes&)>& produce) {
   std::error_code error;
   if (fs::is_other(fs::status(path, error))) {
-    write_bytes(path, path, content);  // A pipe or a device must not be replaced.
+    write_bytes(path, path, produce);  // A pipe or a device must not be replaced.
     return;
   }
   static std::atomic<unsigned> serial = 0;
   fs::path partial = path;
   partial += fmt::format(".{}-{}.partial", getpid(), serial++);
   try {
-    write_bytes(partial, path, content);
+    write_bytes(partial, path, produce);
     fs::rename(partial, path, error);
     if (error) {
       fail("write", path, error.message());
     }
-  } catch (const Error&) {
+  } catch (...) {
     fs::remove(partial, error);
     throw;
   }

@@ -19,4 +19,9 @@ void stream_file(const std::filesystem::path& path, std::size_t limit_bytes,
 /// Writes the file whole or not at all. Throws Error.
 void write_file(const std::filesystem::path& path, std::string_view content);
 
+using PutBytes = std::function<void(std::string_view)>;
+/// The same for content that `produce` hands to its argument a piece at a time.
+void write_file_in_pieces(const std::filesystem::path& path,
+                          const std::function<void(const PutBytes&)>& produce);
+
 }  // namespace onnxverify

@@ -57,7 +57,7 @@ class Absolute {
     CaseProof proof = by_crown();
     NeuronTree& tree = add_tree(proof, {{0, kRelu, 0, 0}});
     add_leaf(tree, 1, {1, 0});
-    add_leaf(tree, 2, {1, last_slope}, {{kRelu, 0, 0, 1}});
+    add_leaf(tree, 2, {1, last_slope}, {{0, 1}});
     return proof;
   }
 

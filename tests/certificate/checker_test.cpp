@@ -94,7 +94,8 @@ TEST_CASE("a negative multiplier or weight is refused") {
 TEST_CASE("a leaf whose numbers are allowed but do not work is refused") {
   const std::string_view refusal = "do not exclude clause 0";
   check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].size = 0; }, refusal);
-  check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].upper = 1; }, refusal);
+  check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].end = 1; }, refusal);
+  check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].end = 2; }, refusal);
   check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].size = 3e38F; }, refusal);
   check_tree_flaw([](NeuronTree& tree) { tree.weights[0] = 0; }, refusal);
 }
@@ -213,8 +214,8 @@ TEST_CASE("a counterexample must lie in the region and break the property") {
 
 TEST_CASE("positions come back exactly, at every length") {
   const std::vector<float> values = {0, 1, -1, 0.3F, -0.7F, 1, 1e-30F, 0, 0.99999994F};
-  for (std::size_t count = 0; count <= values.size(); ++count) {
-    const std::vector<float> some(values.begin(), values.begin() + count);
+  std::vector<float> some;
+  for (std::size_t count = 0; count <= 50; some.push_back(values[count++ % values.size()])) {
     CHECK(Positions::pack(some).view().unpack(count) == some);
     CHECK(!Positions::pack(some).view().unpack(count + 4));
   }

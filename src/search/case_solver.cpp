@@ -39,6 +39,17 @@ class WhileHopeful {
   double earlier_ = -INFINITY;
 };
 
+/// The subproblems of a first stage. They are enough to show a trend, and no less work than the
+/// alpha-CROWN that each stage pays for. Behind products and normalizations that is far the larger,
+/// since it tunes every neuron there and none of them is a slot.
+std::uint64_t stage_length(Tuner& tuner) {
+  // As measured on dense, convolutional and attention networks, to within a factor of 3.
+  constexpr double kSubproblemsPerRow = 0.5;
+  return std::max<std::uint64_t>(
+      tuner.slots().count(),
+      static_cast<std::uint64_t>(kSubproblemsPerRow * tuner.rows_to_tighten()));
+}
+
 std::size_t varying_inputs(const InwardBox& box) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < box.lower.size(); ++i) {
@@ -187,20 +198,23 @@ bool CaseSolver::split_for_ends(std::uint64_t effort) {
   });
 }
 
-/// First on CROWN's bounds, for about as long as alpha-CROWN would take, and then on alpha-CROWN's.
+/// First on CROWN's bounds, for a fifth of a stage, and then on alpha-CROWN's.
 /// While the claims' trees show no sign of ending, they make way for trees that tighten the bounds
 /// between the layers, and then start afresh.
 void CaseSolver::split_neurons() {
   constexpr std::uint64_t kEndsPerClaim = 8;
   outcome_.method = "activation splitting";
-  bounds_.tuner().adopt_bounds();
-  const Slots<float>& slots = bounds_.tuner().slots();
-  split_for_claims([&](const Standing& now) { return now.subproblems <= slots.count() / 5; });
+  Tuner& tuner = bounds_.tuner();
+  tuner.adopt_bounds();
+  split_for_claims([budget = stage_length(tuner) / 5](const Standing& now) {
+    return now.subproblems <= budget;
+  });
   if (is_settled() || !bounds_.tighten()) {
     return;
   }
-  for (std::uint64_t budget = slots.count() + 1;; budget *= kGrowth) {
-    split_for_claims(slots.layers().size() > 1 ? Patience(WhileHopeful(budget)) : to_the_end);
+  for (std::uint64_t budget = stage_length(tuner) + 1;; budget *= kGrowth) {
+    split_for_claims(tuner.slots().layers().size() > 1 ? Patience(WhileHopeful(budget))
+                                                       : to_the_end);
     if (is_settled() || stuck_ || !split_for_ends(kEndsPerClaim * budget)) {
       return;
     }

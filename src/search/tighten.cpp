@@ -44,6 +44,22 @@ bool Tuner::tighten(int steps, bool keeps_bounds, const Crown<float>::Tightener&
   return bounded;
 }
 
+double Tuner::rows_to_tighten() {
+  const core::Plan plan = crown_.forward().plan();
+  double below = 0;
+  double total = 0;
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    const core::Layer& layer = plan.layer(index);
+    below += proof::layer_work(plan, layer);
+    if (layer.has(core::Layer::kRefined) && slots_.count() > 0 &&
+        index >= slots_.layers().front()) {
+      crown_.list_unstable(layer, 0, ends_);
+      total += 2 * static_cast<double>(ends_.size()) * below;
+    }
+  }
+  return total / below;
+}
+
 void Tuner::tighten_layer(std::uint32_t index, int steps) {
   const core::Layer& layer = crown_.forward().plan().layer(index);
   slots_.extend_to(index);

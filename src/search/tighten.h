@@ -26,6 +26,9 @@ class Tuner {
   /// bounds over this same box, and the new ones are no looser. `further` then has its turn on each
   /// layer.
   bool tighten(int steps, bool keeps_bounds, const Crown<float>::Tightener& further = nullptr);
+  /// About how many rows through the whole network take the work of one row for each end that
+  /// `tighten` would tune, as the bounds are now.
+  [[nodiscard]] double rows_to_tighten();
   /// The same for both ends of every output. A certificate hears of it only if a proof may rest on
   /// those bounds.
   void tighten_outputs(int steps, bool serves_proof);

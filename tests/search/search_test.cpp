@@ -8,6 +8,7 @@
 
 #include "search/gradients.h"
 #include "search/networks.h"
+#include "search/tighten.h"
 #include "search/verify.h"
 
 namespace onnxverify::testing {
@@ -72,6 +73,27 @@ TEST_CASE("splitting proves what no single bound can") {
     cramped.threads = 3;
     CHECK(solve(graph, 1, limit, cramped).verdict == Verdict::Verified);
   }
+}
+
+double rows_to_tighten(const graph::Graph& graph) {
+  const plan::CompiledPlan compiled(graph, plan::Layout::Host);
+  const Options options;
+  const search::Context context(compiled, options);
+  search::Crown<float> crown(context, 1);
+  crown.set_box(first_output_below(graph, 1, 0).cases[0]);
+  REQUIRE(crown.propagate());
+  search::Tuner tuner(crown);
+  tuner.adopt_bounds();
+  return tuner.rows_to_tighten();
+}
+
+TEST_CASE("the cost of tightening counts the inputs of products, and nothing before a slot") {
+  const auto first_layer = [] { return Stack(16).dense(4).activation(); };
+  CHECK(rows_to_tighten(first_layer().dense(64).dense(1).graph) == 0);
+  const double rows = rows_to_tighten(
+      first_layer().dense(64).then(graph::Product{{1, 8, 8, 8}, 0}, 64, 2).dense(1).graph);
+  // Two ends for each of 64 neurons, each through a part of the network.
+  CHECK((rows > 16 && rows < 128));
 }
 
 TEST_CASE("a Max is split by its winner") {

@@ -256,6 +256,10 @@ Value activate(Builder& builder, const Value& value, Function function, float fi
   return activate(builder, value, {function, false, first, second});
 }
 
+Value is_nonzero(Builder& builder, const Value& value) {
+  return activate(builder, activate(builder, value, Function::Abs), Function::Step);
+}
+
 Value clip(Builder& builder, const Value& value, float lower, float upper) {
   if (!(lower < kInfinity && upper > -kInfinity)) {
     refuse("limits {} and {} leave no finite result", lower, upper);
@@ -315,6 +319,16 @@ Value uncertain(Builder& builder, graph::Constant constant, Shape shape) {
   const std::size_t size = size_of(shape);
   builder.charge(2 * size);
   return make_variable(builder.emit(std::move(constant), {}, size), std::move(shape));
+}
+
+Value noise(Builder& builder, const Shape& shape, float radius) {
+  const std::size_t size = size_of(shape);
+  return uncertain(builder, {std::vector<float>(size), std::vector<float>(size, radius)}, shape);
+}
+
+Value widen(Builder& builder, const Value& value, const Value& magnitude, double roundings) {
+  const auto share = static_cast<float>(std::expm1(roundings * 0x1p-24));
+  return add(builder, value, multiply(builder, magnitude, noise(builder, value.shape, share)));
 }
 
 Value without_padding(Builder& builder, const Value& value) {

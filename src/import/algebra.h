@@ -28,6 +28,8 @@ Value scale(Builder& builder, const Value& value, const Value& factors,
 Value activate(Builder& builder, const Value& value, const core::Activation& activation);
 Value activate(Builder& builder, const Value& value, core::Function function, float first = 0,
                float second = 0);
+/// 1 or 0.
+Value is_nonzero(Builder& builder, const Value& value);
 /// min(max(value, lower), upper).
 Value clip(Builder& builder, const Value& value, float lower, float upper);
 Value sum_of(Builder& builder, const std::vector<Value>& values);
@@ -41,6 +43,12 @@ Value max_runs(Builder& builder, const Value& value, std::size_t width);
 
 /// A constant that is known only to within its radius.
 Value uncertain(Builder& builder, graph::Constant constant, Shape shape);
+/// Zeros, each give or take `radius` on its own. One such number that is broadcast would cancel in
+/// a difference of two elements.
+Value noise(Builder& builder, const Shape& shape, float radius);
+/// The value, give or take that many roundings of a non-negative `magnitude`: for what a runtime
+/// may compute in another way than the graph does.
+Value widen(Builder& builder, const Value& value, const Value& magnitude, double roundings);
 
 /// The value with any padding made into real zeros.
 Value without_padding(Builder& builder, const Value& value);

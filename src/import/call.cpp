@@ -6,8 +6,35 @@
 namespace onnxverify::import {
 namespace {
 
-/// How many Identity and Cast nodes in a row a pattern looks through.
+/// How many nodes that change nothing a pattern looks through in a row.
 constexpr int kMaxAliases = 8;
+
+bool same_tensor(const Value& first, const Value& second) {
+  return first.numbers == second.numbers && first.node == second.node &&
+         first.shape == second.shape &&
+         (first.map == second.map ||
+          (first.map && second.map && first.map->index == second.map->index));
+}
+
+/// The input that a node only hands on, if it is of a kind that runtimes then remove.
+std::optional<std::size_t> unchanged_input(Call& node) {
+  const bool commutes = node.is("Add") || node.is("Mul");
+  if (commutes || node.is("Sub") || node.is("Div")) {
+    const double neutral = node.is("Add") || node.is("Sub") ? 0 : 1;
+    for (std::size_t i = 0; i < (commutes ? 2U : 1U); ++i) {
+      if (node.input(i).shape == node.result().shape && is_all(node.input(1 - i), neutral)) {
+        return i;
+      }
+    }
+  }
+  const bool moves = node.is_one_of(
+      {"Identity", "Dropout", "Cast", "CastLike", "Expand", "Slice", "Reshape", "Transpose"});
+  if (moves && node.input(0).type == node.result().type &&
+      same_tensor(node.input(0), node.result())) {
+    return 0;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -17,6 +44,10 @@ Call::Call(const OnnxNode& node, Scope& scope, Builder& builder)
       builder_(&builder),
       inputs_read_(node.inputs.size()),
       attributes_read_(node.attributes.size()) {}
+
+bool Call::is_one_of(std::initializer_list<std::string_view> op_types) const {
+  return std::ranges::find(op_types, node_->op_type) != op_types.end();
+}
 
 bool Call::has_input(std::size_t i) const {
   return i < input_count() && !node_->inputs[i].empty();
@@ -181,17 +212,19 @@ std::optional<Call> Call::producer(std::size_t i) const {
   }
   std::string_view name = node_->inputs[i];
   for (int step = 0; step < kMaxAliases; ++step) {
+    if (const auto alias = scope_->aliases.find(name); alias != scope_->aliases.end()) {
+      name = alias->second;
+    }
     const auto found = scope_->producers.find(name);
     if (found == scope_->producers.end() || found->second->outputs.front() != name) {
       break;
     }
     Call call(*found->second, *scope_, *builder_);
-    const bool may_alias =
-        call.is("Identity") || call.is("Cast") || call.is("CastLike") || call.is("Dropout");
-    if (!may_alias || call.input(0).type != call.result().type) {
+    const std::optional<std::size_t> unchanged = unchanged_input(call);
+    if (!unchanged) {
       return call;
     }
-    name = found->second->inputs[0];
+    name = found->second->inputs[*unchanged];
   }
   return std::nullopt;
 }
@@ -202,10 +235,7 @@ std::optional<Call> Call::producer(std::size_t i, std::string_view op_type) cons
 }
 
 bool same_variable(const Value& first, const Value& second) {
-  return !first.is_constant() && !second.is_constant() && first.node == second.node &&
-         first.shape == second.shape &&
-         (first.map == second.map ||
-          (first.map && second.map && first.map->index == second.map->index));
+  return !first.is_constant() && same_tensor(first, second);
 }
 
 }  // namespace onnxverify::import

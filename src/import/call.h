@@ -2,6 +2,7 @@
 // so no attribute or input can be ignored by accident.
 #pragma once
 
+#include <deque>
 #include <initializer_list>
 #include <optional>
 #include <string_view>
@@ -20,6 +21,12 @@ struct Scope {
   std::unordered_map<std::string_view, const OnnxNode*> producers;
   /// Those that an output depends on.
   std::unordered_set<std::string_view> needed;
+  /// For an output of an If or a Loop, the tensor in its subgraph that it is.
+  std::unordered_map<std::string_view, std::string_view> aliases;
+  /// A copy of a subgraph for each time that it has run, with names of its own. The maps point in.
+  std::deque<Subgraph> runs;
+  std::size_t nodes_in_runs = 0;
+  std::size_t constant_reads = 0;
 };
 
 class Call {
@@ -27,10 +34,15 @@ class Call {
   Call(const OnnxNode& node, Scope& scope, Builder& builder);
 
   [[nodiscard]] Builder& builder() const { return *builder_; }
+  [[nodiscard]] Scope& scope() const { return *scope_; }
+  [[nodiscard]] const OnnxNode& node() const { return *node_; }
   [[nodiscard]] std::int64_t opset() const { return node_->opset; }
   [[nodiscard]] bool is(std::string_view op_type) const { return node_->op_type == op_type; }
+  [[nodiscard]] bool is_one_of(std::initializer_list<std::string_view> op_types) const;
 
-  [[nodiscard]] std::size_t input_count() const { return node_->inputs.size(); }
+  [[nodiscard]] std::size_t input_count() const {
+    return node_->inputs.size() - node_->captured.size();
+  }
   [[nodiscard]] bool has_input(std::size_t i) const;
   const Value& input(std::size_t i);
   /// An input that must be float.
@@ -81,7 +93,7 @@ class Call {
   /// Refuses whatever was not read, and any needed output that was not set.
   void finish() const;
 
-  /// The node that makes input `i`, looking through Identity and Casts that change nothing.
+  /// The node that makes input `i`, looking into subgraphs and through nodes that change nothing.
   [[nodiscard]] std::optional<Call> producer(std::size_t i) const;
   /// The same, if it is that operator.
   [[nodiscard]] std::optional<Call> producer(std::size_t i, std::string_view op_type) const;

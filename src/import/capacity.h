@@ -19,8 +19,10 @@ inline constexpr std::size_t kMaxRank = 16;
 inline constexpr std::size_t kMaxWorkWords = std::size_t{1} << 28U;
 /// Elements of constants, counted again for each node that reads them.
 inline constexpr std::size_t kMaxConstantReads = std::size_t{1} << 31U;
-/// For ONNX nodes once functions are inlined, and again for primitives.
+/// For ONNX nodes once functions are inlined, again for those of subgraphs, and for primitives.
 inline constexpr std::size_t kMaxNodes = 1'000'000;
+/// Branches taken and iterations of loops, over the whole model.
+inline constexpr std::size_t kMaxSubgraphRuns = 100'000;
 inline constexpr std::size_t kMaxFunctionDepth = 32;
 inline constexpr std::size_t kMaxInlinedBytes = std::size_t{256} << 20U;
 

@@ -13,6 +13,8 @@ using core::Function;
 
 /// Each counted rounding stands for at most two in double, so the real value stays within 2^-48.
 constexpr std::uint32_t kMaxRoundings = 16;
+/// With those that are `executed_only`. Up to here n roundings are within (n + 1) 2^-24.
+constexpr std::uint32_t kMaxExecutedRoundings = 4000;
 
 /// A float32 number that flush-to-zero leaves alone, or an infinity.
 bool survives(double x) {
@@ -71,7 +73,9 @@ std::optional<Value> fold_rounded(Arithmetic arithmetic, const Value& a, const V
   Numbers numbers;
   numbers.roundings =
       a.numbers->roundings + b.numbers->roundings + (arithmetic == Arithmetic::Multiply ? 1 : 2);
-  if (numbers.roundings > kMaxRoundings) {
+  numbers.executed_only = a.numbers->executed_only + b.numbers->executed_only;
+  if (numbers.roundings - numbers.executed_only > kMaxRoundings ||
+      numbers.roundings > kMaxExecutedRoundings) {
     return std::nullopt;
   }
   for (std::size_t j = 0, size = a.size(); j < size; ++j) {
@@ -129,6 +133,19 @@ double apply_exact(const core::Activation& activation, double x) {
     default:
       return std::numeric_limits<double>::quiet_NaN();
   }
+}
+
+/// Of elements [begin, end). Each square is exact in double, and Kahan's sum is within 3 * 2^-53.
+double sum_of_squares(const Value& value, std::size_t begin, std::size_t end) {
+  double sum = 0;
+  double excess = 0;
+  for (std::size_t j = begin; j < end; ++j) {
+    const double term = value.real(j) * value.real(j) - excess;
+    const double next = sum + term;
+    excess = (next - sum) - term;
+    sum = next;
+  }
+  return sum;
 }
 
 std::optional<std::int64_t> divide_integers(std::int64_t a, std::int64_t b) {
@@ -209,6 +226,26 @@ std::optional<Value> fold_activation(Builder& builder, const core::Activation& a
     results[j] = static_cast<float>(result);
   }
   return make_floats(std::move(results), value.shape);
+}
+
+std::optional<Value> fold_norms(Builder& builder, const Value& value, std::size_t width) {
+  // A term meets `width` roundings, and all that underflows is less than one more. The root halves
+  // those, and has four of its own.
+  const auto roundings = static_cast<std::uint32_t>((width + 2) / 2 + 4);
+  if (!value.is_exact() || roundings > kMaxExecutedRoundings) {
+    return std::nullopt;
+  }
+  const std::size_t count = value.size() / width;
+  builder.charge(3 * count);
+  Numbers norms{std::vector<float>(count, 1), {}, {}, 1, roundings, roundings - 2};
+  for (std::size_t run = 0; run < count; ++run) {
+    const double sum = sum_of_squares(value, run * width, (run + 1) * width);
+    if (!(sum >= 0x1p-80 && sum <= 0x1p126)) {
+      return std::nullopt;
+    }
+    norms.factors.push_back(std::sqrt(sum));
+  }
+  return make_constant(std::move(norms), {static_cast<std::int64_t>(count)}, Type::Float);
 }
 
 IntegerFunction integer_function(Arithmetic arithmetic) {

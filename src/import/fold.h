@@ -18,6 +18,9 @@ std::optional<Value> fold_floats(Builder& builder, Arithmetic arithmetic, const 
                                  const Value& second);
 std::optional<Value> fold_activation(Builder& builder, const core::Activation& activation,
                                      const Value& value);
+/// The L2 norm of each run of `width` elements, as a flat list: what weight normalization divides
+/// by.
+std::optional<Value> fold_norms(Builder& builder, const Value& value, std::size_t width);
 
 /// Applies `function`, which returns nothing on overflow, to two integer constants.
 using IntegerFunction = std::optional<std::int64_t> (*)(std::int64_t, std::int64_t);

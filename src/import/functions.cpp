@@ -83,6 +83,9 @@ class Inliner {
         call.outputs.size() > function.outputs.size()) {
       refuse("node `{}` has more inputs or outputs than function `{}`", call.name, call.op_type);
     }
+    if (!call.captured.empty()) {
+      refuse("node `{}` passes a subgraph to a function, which is not supported", call.name);
+    }
     Frame frame{&function, std::move(call), fmt::format("function#{}/", placed_), {}};
     const OnnxNode& site = frame.call;
     for (std::size_t i = 0; i < function.inputs.size(); ++i) {
@@ -115,6 +118,9 @@ class Inliner {
         name = frame.rename(name);
         charge(name.size());
       }
+    }
+    for (const std::string& name : node.captured) {
+      charge(name.size());
     }
     for (Attribute& attribute : node.attributes) {
       charge(attribute.name.size() + attribute.reference.size());

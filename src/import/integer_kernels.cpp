@@ -6,18 +6,14 @@
 namespace onnxverify::import {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
+using Kinds = std::initializer_list<std::string_view>;
 
 constexpr int kMaxNodesBack = 16;
 
-bool is_one_of(const Call& node, Names names) {
-  return std::ranges::any_of(names, [&](std::string_view name) { return node.is(name); });
-}
-
 /// The producer of an input, before any nodes of those kinds.
-std::optional<Call> look_through(const Call& node, std::size_t i, Names kinds) {
+std::optional<Call> look_through(const Call& node, std::size_t i, Kinds kinds) {
   std::optional<Call> source = node.producer(i);
-  for (int back = 0; source && is_one_of(*source, kinds) && back < kMaxNodesBack; ++back) {
+  for (int back = 0; source && source->is_one_of(kinds) && back < kMaxNodesBack; ++back) {
     source = source->producer(0);
   }
   return source;
@@ -33,6 +29,10 @@ std::optional<Call> source_of(const Call& node, std::size_t i) {
 /// The scales of an input, if it is dequantized.
 std::optional<Value> scales_of(const Call& node, std::size_t i) {
   std::optional<Call> source = source_of(node, i);
+  // A Pad is merged into the Conv or pool that reads it.
+  for (int back = 0; source && source->is("Pad") && back < kMaxNodesBack; ++back) {
+    source = source_of(*source, 0);
+  }
   if (source && source->is("DequantizeLinear")) {
     return source->input(1);
   }
@@ -60,11 +60,20 @@ bool same_parameters(Call& first, Call& second) {
   return is_all(first.input(1), second.input(1).real(0)) && zero(first) == zero(second);
 }
 
-/// Two pairs in a row are merged into one, with a new scale.
+/// Two pairs in a row are merged into one, with a new scale. Before that a Transpose between them
+/// may be moved away, and reshapes that undo each other removed.
 void check_not_requantized(Call& quantize) {
-  std::optional<Call> earlier = quantize.producer(0, "DequantizeLinear");
-  if (earlier && earlier->producer(0, "QuantizeLinear") && !earlier->input(0).is_constant() &&
-      earlier->input(1).size() == 1 && !same_parameters(quantize, *earlier)) {
+  std::optional<Call> earlier =
+      look_through(quantize, 0, {"Transpose", "Reshape", "Squeeze", "Unsqueeze"});
+  if (!earlier || !earlier->is("DequantizeLinear") || !earlier->producer(0, "QuantizeLinear") ||
+      earlier->input(0).is_constant() || earlier->input(1).size() != 1) {
+    return;
+  }
+  const std::optional<Call> reshaped =
+      look_through(quantize, 0, {"Reshape", "Squeeze", "Unsqueeze"});
+  const bool transposed = reshaped && reshaped->is("Transpose");
+  if ((transposed || earlier->result().shape == quantize.input(0).shape) &&
+      !same_parameters(quantize, *earlier)) {
     refuse(
         "it directly follows a quantization with another scale or zero point, and ONNX Runtime "
         "merges the two into a different function; remove one");
@@ -91,10 +100,10 @@ struct Layer {
 std::optional<Layer> layer_before(std::optional<Call> node) {
   for (int back = 0; node && back < kMaxNodesBack; ++back) {
     // A MatMul becomes a Gemm only with an Add after it.
-    if (is_one_of(*node, {"Conv", "ConvTranspose", "Gemm"}) || (node->is("MatMul") && back > 0)) {
+    if (node->is_one_of({"Conv", "ConvTranspose", "Gemm"}) || (node->is("MatMul") && back > 0)) {
       return Layer{*node, back > 0};
     }
-    if (!is_one_of(*node, {"Add", "Mul", "BatchNormalization"})) {
+    if (!node->is_one_of({"Add", "Mul", "BatchNormalization"})) {
       break;
     }
     const bool constant_first = node->input(0).is_constant();
@@ -132,17 +141,26 @@ bool bias_gets_quantized(Layer& layer, double output_scale) {
 
 }  // namespace
 
+bool reads_quantized(const Call& node) {
+  return scales_of(node, 0).has_value();
+}
+
 bool may_be_a_level_off(Call& quantize) {
   check_not_requantized(quantize);
   const double scale = least(quantize.input(1));
   std::optional<Call> source = source_of(quantize, 0);
   // These kernels round a rearranged sum, or after adding the zero point, or use a table.
-  if (source && is_one_of(*source, {"Add", "Mul", "AveragePool", "Softmax"}) &&
+  if (source && source->is_one_of({"Add", "Mul", "AveragePool", "Softmax"}) &&
       scales_of(*source, 0)) {
     if (source->is("Softmax")) {
       check_softmax_scale(*source, scale);
     }
     return true;
+  }
+  // A linear Resize runs on the levels and truncates. Its weights may have only 10 bits, which
+  // moves the result by under half a level more.
+  if (source && source->is("Resize") && scales_of(*source, 0)) {
+    return source->choice("mode", {"nearest", "linear", "cubic"}) != "nearest";
   }
   std::optional<Layer> layer = layer_before(source);
   return layer && bias_gets_quantized(*layer, scale);
@@ -168,6 +186,10 @@ void check_bias_scale(Call& layer) {
   std::optional<Call> bias = layer.producer(2, "DequantizeLinear");
   if (!input || !weights || !bias || bias->input(0).type != Type::Int32) {
     return;
+  }
+  if (is_all(bias->input(0), 0) && (!bias->has_input(2) || is_all(bias->input(2), 0))) {
+    return;  // An exporter stores equal biases once, so one of zeros may have another layer's
+             // scale.
   }
   const Value& own = bias->input(1);
   for (std::size_t j = 0; j < std::max(own.size(), weights->size()); ++j) {

@@ -8,6 +8,9 @@
 
 namespace onnxverify::import {
 
+/// Whether input 0 is dequantized, so that the node may become an integer kernel.
+bool reads_quantized(const Call& node);
+
 /// Whether the result of this QuantizeLinear may be a level off. Refuses it if it may be more.
 bool may_be_a_level_off(Call& quantize);
 

@@ -19,14 +19,23 @@ std::uint32_t input_size(const OnnxModel& model) {
   return model.inputs.back().offset + model.inputs.back().size;
 }
 
+Names given_tensors(const OnnxModel& model) {
+  Names given;
+  for (const auto& [name, tensor] : model.initializers) {
+    given.insert(name);
+  }
+  for (const graph::Port& input : model.inputs) {
+    if (!given.insert(input.name).second) {
+      refuse("tensor `{}` is defined twice", input.name);
+    }
+  }
+  return given;
+}
+
 Value fixed_value(const graph::Port& port, Type type, std::vector<float> values) {
-  const TypeTraits& range = traits(type);
   for (const float value : values) {
-    const bool whole = std::abs(value) <= 0x1p24F && value == std::trunc(value) &&
-                       static_cast<std::int64_t>(value) >= range.lowest &&
-                       static_cast<std::int64_t>(value) <= range.highest;
-    if (std::isnan(value) || (!is_float(type) && !whole)) {
-      refuse("input `{}` is {}, so it cannot be {}", port.name, range.name, value);
+    if (std::isnan(value) || (!is_float(type) && !is_number_of(type, value))) {
+      refuse("input `{}` is {}, so it cannot be {}", port.name, traits(type).name, value);
     }
   }
   return is_float(type) ? make_floats(std::move(values), port.shape)
@@ -56,7 +65,7 @@ class Lowering {
   Lowering(const OnnxModel& model, const Options& options)
       : model_(model), builder_(input_size(model)), outputs_(model.outputs) {
     outputs_.insert(outputs_.end(), options.extra_outputs.begin(), options.extra_outputs.end());
-    order_ = schedule(model, outputs_, scope_);
+    order_ = schedule(model.nodes, given_tensors(model), outputs_, scope_);
     for (const OnnxNode& node : model.nodes) {
       result_.nodes.push_back({node.name, node.op_type, "unused"});
     }
@@ -143,19 +152,6 @@ class Lowering {
     return scope_.values.contains(name);
   }
 
-  void count_constant_reads(const OnnxNode& node) {
-    for (const std::string& name : node.inputs) {
-      if (!name.empty() && scope_.values.at(name).is_constant()) {
-        constant_reads_ += scope_.values.at(name).size();
-      }
-    }
-    if (constant_reads_ > kMaxConstantReads) {
-      throw LimitError(
-          fmt::format("node `{}`: the nodes read constants past the limit of {} elements",
-                      node.name, kMaxConstantReads));
-    }
-  }
-
   void lower_node(std::size_t position) {
     const OnnxNode& node = model_.nodes[position];
     const Operator& row = find_operator(node);
@@ -168,14 +164,9 @@ class Lowering {
       lowering = "not reached";
       return;
     }
-    count_constant_reads(node);
     builder_.set_origin({position, node.name});
     const std::size_t nodes_before = builder_.node_count();
-    Call call(node, scope_, builder_);
-    const Value first = row.lower(call);
-    call.set_output(0, first);
-    call.finish();
-    if (first.is_constant()) {
+    if (apply(row, node, scope_, builder_).is_constant()) {
       lowering = "folded";
     } else {
       lowering = builder_.node_count() == nodes_before ? "view" : kEmitted;
@@ -242,7 +233,9 @@ class Lowering {
         lowering = "part of " + model_.nodes[owners[position]].name;
       }
       for (const std::string& name : model_.nodes[position].inputs) {
-        if (const auto found = scope_.producers.find(name); found != scope_.producers.end()) {
+        // An initializer that cannot be read may share its name with a tensor of a subgraph.
+        const auto found = scope_.producers.find(name);
+        if (found != scope_.producers.end() && !model_.initializers.contains(name)) {
           owners[static_cast<std::size_t>(found->second - model_.nodes.data())] = owners[position];
         }
       }
@@ -255,7 +248,6 @@ class Lowering {
   std::vector<std::string> outputs_;
   std::vector<std::size_t> order_;
   std::vector<graph::FixedInput> fixed_inputs_;
-  std::size_t constant_reads_ = 0;
   Inspection result_;
 };
 

@@ -136,14 +136,16 @@ Value normalize(Builder& builder, const Value& value, const Axes& axes, bool cen
   return transpose(builder, result, inverse(order));
 }
 
+Value divide_unless_zero(Builder& builder, const Value& x, const Value& divisor) {
+  return divide(builder, x,
+                add(builder, divisor, complement(builder, is_nonzero(builder, divisor))));
+}
+
 Value allow_one_pass(Builder& builder, const Value& variance, const Value& x, const Axes& axes) {
   // In one pass the variance is mean(x^2) - mean(x)^2, whose errors are relative to mean(x^2):
   // width + 2 roundings in the first term, twice that in the second, and a few to spare.
   const double roundings = 3 * static_cast<double>(width_over(x, axes)) + 12;
-  const auto share = static_cast<float>(std::expm1(roundings * 0x1p-24));
-  const Value mean_square = mean_over(builder, multiply(builder, x, x), axes);
-  return add(builder, variance,
-             multiply(builder, mean_square, uncertain(builder, {{0}, {share}}, {})));
+  return widen(builder, variance, mean_over(builder, multiply(builder, x, x), axes), roundings);
 }
 
 std::optional<Value> match_variance(Call& mean, const Axes& axes) {

@@ -12,6 +12,9 @@ namespace onnxverify::import {
 Value normalize(Builder& builder, const Value& value, const Axes& axes, bool centers,
                 float epsilon);
 
+/// x / divisor, or x where the divisor is zero.
+Value divide_unless_zero(Builder& builder, const Value& x, const Value& divisor);
+
 /// The two-pass variance of x over the axes, widened to hold what one pass may give.
 Value allow_one_pass(Builder& builder, const Value& variance, const Value& x, const Axes& axes);
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <variant>
@@ -20,9 +21,13 @@ struct Tensor {
   std::string problem;
 };
 
-/// std::monostate stands for a kind that no supported operator takes, such as a subgraph.
-using AttributeValue = std::variant<std::monostate, std::int64_t, float, std::string, Integers,
-                                    std::vector<float>, std::vector<std::string>, Tensor>;
+struct Subgraph;
+using SharedSubgraph = std::shared_ptr<const Subgraph>;
+
+/// std::monostate stands for a kind that no supported operator takes, such as a sparse tensor.
+using AttributeValue =
+    std::variant<std::monostate, std::int64_t, float, std::string, Integers, std::vector<float>,
+                 std::vector<std::string>, Tensor, SharedSubgraph>;
 
 struct Attribute {
   std::string name;
@@ -43,6 +48,18 @@ struct OnnxNode {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<Attribute> attributes;
+  /// The outer tensors that its subgraphs read, sorted, by their names there. They are also its
+  /// last `inputs`, where they are renamed and waited for like any other.
+  std::vector<std::string> captured = {};
+};
+
+/// A branch of an If or the body of a Loop. Its initializers are Constant nodes.
+struct Subgraph {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<OnnxNode> nodes;
+  /// The tensors that it reads and does not define.
+  std::set<std::string> captured;
 };
 
 struct OnnxFunction {

@@ -45,6 +45,17 @@ Value clip_integers(Call& call) {
 }  // namespace
 
 Value lower_function(Call& call, Function function) {
+  const Value& x = call.input(0);
+  if (!is_float(x.type) && function == Function::Abs) {
+    return fold_integers(call.builder(), integer_extremum(true), x, lower_neg(call));
+  }
+  if (!is_float(x.type) && function == Function::Sign) {
+    const std::optional<Value> signs =
+        fold_order(call.builder(), x, make_integers({0}, {}, x.type));
+    if (signs) {
+      return cast_constant(call.builder(), *signs, x.type);
+    }
+  }
   return activate(call.builder(), call.floats(0), function);
 }
 
@@ -87,6 +98,32 @@ Value lower_prelu(Call& call) {
 
 Value lower_elu(Call& call) {
   return activate(call.builder(), call.floats(0), Function::Elu, call.number("alpha", 1), 1);
+}
+
+Value lower_celu(Call& call) {
+  Builder& builder = call.builder();
+  const Value alpha = make_scalar(call.number("alpha", 1));
+  if (!(alpha.real(0) > 0)) {
+    refuse("alpha={} is not supported", alpha.real(0));
+  }
+  const Value unit = activate(builder, divide(builder, call.floats(0), alpha), Function::Elu, 1, 1);
+  return multiply(builder, unit, alpha);
+}
+
+Value lower_mish(Call& call) {
+  Builder& builder = call.builder();
+  const Value x = call.floats(0);
+  return multiply(builder, x,
+                  activate(builder, activate(builder, x, Function::Softplus), Function::Tanh));
+}
+
+Value lower_softsign(Call& call) {
+  Builder& builder = call.builder();
+  const Value x = call.floats(0);
+  const Value y =
+      divide(builder, x, add(builder, activate(builder, x, Function::Abs), make_scalar(1)));
+  // Intervals cannot see that it stays within a few roundings of [-1, 1]. This Clip never acts.
+  return clip(builder, y, -1.00001F, 1.00001F);
 }
 
 Value lower_selu(Call& call) {

@@ -188,17 +188,4 @@ Value lower_gemm(Call& call) {
   return y;
 }
 
-Value lower_scaler(Call& call) {
-  Builder& builder = call.builder();
-  const Value x = call.floats(0);
-  const auto features = [&](std::string_view name) {
-    const auto& list = call.required<std::vector<float>>(name);
-    if (x.rank() == 0 || x.rank() > 2 || (list.size() != 1 && std::ssize(list) != x.shape.back())) {
-      refuse("`{}` has {} numbers for an input of shape {}", name, list.size(), to_text(x.shape));
-    }
-    return make_floats(list, {std::ssize(list)});
-  };
-  return multiply(builder, subtract(builder, x, features("offset")), features("scale"));
-}
-
 }  // namespace onnxverify::import

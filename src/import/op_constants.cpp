@@ -63,6 +63,41 @@ Value lower_size(Call& call) {
   return make_integers({static_cast<std::int64_t>(call.input(0).size())}, {});
 }
 
+Value lower_eye_like(Call& call) {
+  const Value& x = call.input(0);
+  if (x.rank() != 2) {
+    refuse("shape {} is not a matrix", to_text(x.shape));
+  }
+  const Type type = type_from_onnx(call.integer("dtype", static_cast<std::int64_t>(x.type)));
+  const std::int64_t diagonal = call.integer("k", 0);
+  Index positions(x.size());
+  for (std::uint32_t j = 0; j < positions.size(); ++j) {
+    positions[j] = j % x.shape[1] - j / x.shape[1] == diagonal ? 0 : kNoElement;
+  }
+  const Value one = cast_constant(call.builder(), make_integers({1}, {}), type);
+  return select(call.builder(), one, std::move(positions), x.shape);
+}
+
+Value lower_non_zero(Call& call) {
+  const Value x = cast_constant(call.builder(), call.constant(0, "the tensor"), Type::Bool);
+  if (x.rank() == 0) {
+    refuse("a scalar is not supported");
+  }
+  Integers positions = sequence(static_cast<std::int64_t>(x.size()));
+  std::erase_if(positions,
+                [&](std::int64_t j) { return x.integer(static_cast<std::size_t>(j)) == 0; });
+  const Shape shape{std::ssize(x.shape), std::ssize(positions)};
+  call.builder().charge(2 * (x.size() + size_of(shape)));
+  Integers coordinates;
+  for (std::size_t axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t stride = extent_of(x.shape, axis + 1, x.rank());
+    for (const std::int64_t position : positions) {
+      coordinates.push_back(position / stride % x.shape[axis]);
+    }
+  }
+  return make_integers(std::move(coordinates), shape);
+}
+
 Value lower_range(Call& call) {
   const double start = call.exact_scalar(0, "start").real(0);
   const double limit = call.exact_scalar(1, "limit").real(0);

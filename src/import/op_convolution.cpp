@@ -167,6 +167,25 @@ Value count_taps(Builder& builder, const Windows& windows, bool padding) {
   return cast_constant(builder, counts, Type::Float);
 }
 
+/// Where ceil_mode pushes a window past the pads, ONNX Runtime's kernels for integers and for
+/// opsets before 19 count those taps as padding too. A Pad that it merges into the pool makes
+/// padding count.
+void check_last_count(Call& call, const Windows& windows, bool with_padding) {
+  const auto overhangs = [](const Window& window) {
+    return window.position(window.output - 1, window.taps - 1) >= window.input + window.after;
+  };
+  const bool after_pad = call.input(0).is_padded() || call.producer(0, "Pad");
+  if (!(with_padding || after_pad) || std::ranges::none_of(windows, overhangs)) {
+    return;
+  }
+  if (call.opset() < 19 || reads_quantized(call)) {
+    refuse(
+        "ceil_mode=1 {} needs opset 19 and an input that is not quantized: otherwise runtimes "
+        "disagree on the last window's count",
+        with_padding ? "with count_include_pad=1" : "after a Pad");
+  }
+}
+
 bool is_never_negative(const Builder& builder, NodeId node) {
   using core::Function;
   if (const auto* clip = builder.activation(node, Function::Clip)) {
@@ -230,14 +249,7 @@ Value lower_average_pool(Call& call) {
   const Windows windows = pool_windows(call, x);
   const Value sums = pool(builder, x, windows, sum_runs);
   const bool with_padding = call.flag("count_include_pad", false);
-  const auto overhangs = [](const Window& window) {
-    return window.position(window.output - 1, window.taps - 1) >= window.input + window.after;
-  };
-  if (with_padding && call.opset() < 19 && std::ranges::any_of(windows, overhangs)) {
-    refuse(
-        "ceil_mode=1 with count_include_pad=1 needs opset 19: before it, runtimes disagree on the "
-        "last window's count");
-  }
+  check_last_count(call, windows, with_padding);
   const Value counts = count_taps(builder, windows, with_padding);
   return channels_first(builder, divide(builder, sums, counts));
 }

@@ -1,6 +1,5 @@
-// Operators that join tensors or pick elements from them.
+// Operators that join, cut, repeat or pad tensors along their axes.
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "import/capacity.h"
@@ -47,53 +46,6 @@ Integers slice_coordinates(std::int64_t extent, std::int64_t start, std::int64_t
   end = std::clamp(end, -back, extent - back);
   const std::int64_t count = (end - start + step + (step < 0 ? 1 : -1)) / step;
   return sequence(std::max<std::int64_t>(count, 0), start, step);
-}
-
-Integers resolve_indices(Integers indices, std::int64_t extent) {
-  for (std::int64_t& index : indices) {
-    if (index < -extent || index >= extent) {
-      refuse("index {} is outside an axis of {} elements", index, extent);
-    }
-    index += index < 0 ? extent : 0;
-  }
-  return indices;
-}
-
-/// A list of constants indexed by an ArgMax is the same ArgMax with other labels.
-Value relabel(Builder& builder, const Value& labels, const Value& classes) {
-  const auto* arg_max = builder.operation<graph::ArgMax>(classes.node);
-  if (arg_max == nullptr || is_float(classes.type) || classes.is_padded() || labels.rank() != 1 ||
-      !labels.is_exact()) {
-    refuse("indices must be constants, or an ArgMax that picks from a constant list");
-  }
-  graph::ArgMax relabelled;
-  builder.charge(arg_max->labels.size());
-  for (const std::int64_t index :
-       resolve_indices({arg_max->labels.begin(), arg_max->labels.end()}, labels.shape[0])) {
-    const double label = labels.real(static_cast<std::size_t>(index));
-    if (!std::isfinite(label) || (!is_float(labels.type) && std::abs(label) > 0x1p24)) {
-      refuse("label {} is too large", label);
-    }
-    relabelled.labels.push_back(static_cast<float>(label));
-  }
-  Value result = classes;
-  result.type = labels.type;
-  result.node = builder.emit(std::move(relabelled), builder.node(classes.node).inputs,
-                             builder.node(classes.node).size);
-  return result;
-}
-
-Value gather(Call& call, std::size_t axis) {
-  const Value& x = call.input(0);
-  const Value& indices = call.input(1);
-  if (!indices.is_constant()) {
-    return relabel(call.builder(), x, indices);
-  }
-  const Integers coordinates = resolve_indices(call.integer_input(1, "indices"), x.shape[axis]);
-  Shape shape = x.shape;
-  shape.insert(shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis)),
-               indices.shape.begin(), indices.shape.end());
-  return reshape(take(call.builder(), x, axis, coordinates), shape);
 }
 
 /// The coordinates of an axis once padded; negative for the constant. Negative pads crop.
@@ -209,18 +161,6 @@ Value lower_slice(Call& call) {
   return pick(call.builder(), x, picks);
 }
 
-Value lower_gather(Call& call) {
-  return gather(call, resolve_axis(call.integer("axis", 0), call.input(0).rank()));
-}
-
-Value lower_feature_extractor(Call& call) {
-  const Value& x = call.input(0);
-  const Value picked = gather(call, resolve_axis(-1, x.rank()));
-  Shape shape = x.rank() == 1 ? Shape{1, 0} : x.shape;
-  shape.back() = static_cast<std::int64_t>(call.input(1).size());
-  return reshape(picked, shape);
-}
-
 Value lower_tile(Call& call) {
   const Value& x = call.input(0);
   const Integers repeats = call.integer_input(1, "repeats");
@@ -262,6 +202,31 @@ Value lower_pad(Call& call) {
   const Value fill = pad_fill(call);
   return mode != "constant" || is_all(fill, 0) ? pick(call.builder(), x, picks)
                                                : pick_or_fill(call.builder(), x, picks, fill);
+}
+
+Value lower_reverse_sequence(Call& call) {
+  const Value& x = call.input(0);
+  const bool batch_first = !call.flag("batch_axis", true);
+  if (call.flag("time_axis", false) != batch_first) {
+    refuse("batch_axis and time_axis are the same");
+  }
+  const Integers lengths = call.integer_input(1, "sequence_lens");
+  if (x.rank() < 2 || std::ssize(lengths) != x.shape[batch_first ? 0 : 1]) {
+    refuse("sequence_lens {} do not fit shape {}", to_text(lengths), to_text(x.shape));
+  }
+  const std::int64_t steps = x.shape[batch_first ? 1 : 0];
+  Integers rows = sequence(x.shape[0] * x.shape[1]);
+  for (std::int64_t& row : rows) {
+    const std::int64_t time = batch_first ? row % steps : row / x.shape[1];
+    const std::int64_t length =
+        lengths[static_cast<std::size_t>(batch_first ? row / steps : row % x.shape[1])];
+    if (length < 1 || length > steps) {
+      refuse("a sequence of length {} does not fit {} steps", length, steps);
+    }
+    row += time < length ? (length - 1 - 2 * time) * (batch_first ? 1 : x.shape[1]) : 0;
+  }
+  const Value matrix = reshape(x, {std::ssize(rows), extent_of(x.shape, 2, x.rank())});
+  return reshape(take(call.builder(), matrix, 0, rows), x.shape);
 }
 
 Value lower_trilu(Call& call) {

@@ -1,4 +1,5 @@
 // Comparisons, boolean operators, Where and Cast. A variable boolean is a float that is 0 or 1.
+#include <algorithm>
 #include <cmath>
 
 #include "import/algebra.h"
@@ -26,10 +27,6 @@ Value truth(Call& call, std::size_t i) {
   return with_type(call.builder(), call.input(i), Type::Float);
 }
 
-Value is_nonzero(Builder& builder, const Value& value) {
-  return activate(builder, activate(builder, value, Function::Abs), Function::Step);
-}
-
 Value is_positive(Builder& builder, const Value& value) {
   return activate(builder, value, Function::Step);
 }
@@ -39,19 +36,19 @@ Value select_by_constant(Builder& builder, const Value& condition, const Value& 
   if (is_uniform(condition)) {
     return condition.integer(0) != 0 ? yes : no;
   }
-  Index positions(condition.size());
-  // Only the chosen elements are joined, so that an infinity in the others does no harm.
-  Index from_yes;
-  Index from_no;
-  for (std::uint32_t j = 0; j < positions.size(); ++j) {
-    (condition.integer(j) != 0 ? from_yes : from_no).push_back(j);
+  Index sources(condition.size());
+  for (std::uint32_t j = 0; j < sources.size(); ++j) {
+    sources[j] = condition.integer(j) != 0 ? j : kNoElement;
   }
-  for (std::uint32_t k = 0; k < positions.size(); ++k) {
-    positions[k < from_yes.size() ? from_yes[k] : from_no[k - from_yes.size()]] = k;
-  }
-  const Value joined = join(builder, {select(builder, yes, from_yes, {std::ssize(from_yes)}),
-                                      select(builder, no, from_no, {std::ssize(from_no)})});
-  return select(builder, joined, std::move(positions), condition.shape);
+  return overwrite(builder, no, yes, std::move(sources));
+}
+
+/// Whether a variable holds the labels of an ArgMax, and each is a number of the integer type.
+bool holds_labels_of(const Builder& builder, const Value& x, Type type) {
+  const auto* arg_max = builder.operation<graph::ArgMax>(x.node);
+  return arg_max != nullptr && !is_float(type) &&
+         std::ranges::all_of(arg_max->labels,
+                             [&](float label) { return is_number_of(type, label); });
 }
 
 /// Whether each number of the type is one of `wider` too. Variable integers are class labels,
@@ -165,7 +162,8 @@ Value lower_cast(Call& call) {
   if (type == Type::Bool) {
     return with_type(builder, is_nonzero(builder, with_type(builder, x, Type::Float)), type);
   }
-  if (is_float(x.type) || is_float(type) || !fits_in(x.type, type)) {
+  const bool widens = !is_float(x.type) && !is_float(type) && fits_in(x.type, type);
+  if (!widens && !holds_labels_of(builder, x, type)) {
     refuse("casting a variable from {} to {} is not supported", traits(x.type).name,
            traits(type).name);
   }

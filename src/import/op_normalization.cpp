@@ -57,6 +57,20 @@ Value inverse_deviation(Builder& builder, const Value& x, const Value& mean, con
   return divide(builder, make_scalar(1), activate(builder, sum, core::Function::Sqrt));
 }
 
+/// For each channel, the sum over `size` channels about it, with the odd one after.
+Value sum_nearby_channels(Builder& builder, const Value& x, std::int64_t size) {
+  const std::int64_t channels = x.shape[1];
+  Integers neighbours = sequence(channels * size);
+  for (std::int64_t& i : neighbours) {
+    i = i / size + i % size - (size - 1) / 2;
+    i = i < channels ? i : -1;
+  }
+  const Value pixels = channels_last(builder, x);
+  const Value windows = take(builder, pixels, x.rank() - 1, neighbours);
+  return channels_first(
+      builder, reshape(sum_runs(builder, windows, static_cast<std::size_t>(size)), pixels.shape));
+}
+
 }  // namespace
 
 Value lower_batch_normalization(Call& call) {
@@ -121,6 +135,41 @@ Value lower_layer_normalization(Call& call) {
     call.set_output(2, inverse_deviation(builder, x, mean, axes, epsilon));
   }
   return y;
+}
+
+Value lower_lp_normalization(Call& call) {
+  const Value x = call.floats(0);
+  const std::int64_t order = call.integer("p", 2);
+  if (order != 1 && order != 2) {
+    refuse("p={} is not supported", order);
+  }
+  const Axes axes{resolve_axis(call.integer("axis", -1), x.rank())};
+  return divide_unless_zero(call.builder(), x,
+                            norm_over(call.builder(), x, axes, static_cast<int>(order)));
+}
+
+Value lower_local_response_normalization(Call& call) {
+  Builder& builder = call.builder();
+  const Value x = call.floats(0);
+  const std::int64_t size = call.required<std::int64_t>("size");
+  const float alpha = call.number("alpha", 1e-4F);
+  const float bias = call.number("bias", 1);
+  if (x.rank() < 2 || size_of({size}) == 0 || alpha < 0 || bias < 0) {
+    refuse("size={}, alpha={} and bias={} on shape {} are not supported", size, alpha, bias,
+           to_text(x.shape));
+  }
+  const Value squares = multiply(builder, x, x);
+  const auto base_of = [&](const Value& sums) {
+    return add(builder, divide_by_count(builder, multiply(builder, sums, make_scalar(alpha)), size),
+               make_scalar(bias));
+  };
+  // ONNX Runtime slides one sum along the channels, adding and subtracting, so each base keeps the
+  // roundings of all before it.
+  const Value base = widen(builder, base_of(sum_nearby_channels(builder, squares, size)),
+                           base_of(sum_over(builder, squares, {1})),
+                           static_cast<double>(2 * x.shape[1] + size + 8));
+  return divide(builder, x,
+                activate(builder, base, core::Function::Pow, call.number("beta", 0.75F)));
 }
 
 }  // namespace onnxverify::import

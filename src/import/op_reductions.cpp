@@ -1,9 +1,11 @@
-// Reduce operators, global pools, ArgMax and ArgMin.
+// Reduce operators, global pools, ArgMax, ArgMin, TopK and CumSum.
 #include "import/algebra.h"
 #include "import/fold.h"
+#include "import/matrices.h"
 #include "import/normalize.h"
 #include "import/operators.h"
 #include "import/reduce.h"
+#include "import/softmax.h"
 
 namespace onnxverify::import {
 namespace {
@@ -27,6 +29,10 @@ Value reduce_integers(Call& call, const Axes& axes) {
   IntegerFunction function = integer_extremum(call.is("ReduceMax"));
   if (call.is("ReduceSum") || call.is("ReduceProd")) {
     function = integer_function(call.is("ReduceSum") ? Arithmetic::Add : Arithmetic::Multiply);
+    if (x.size() == 0) {
+      const Value neutral = make_integers({call.is("ReduceSum") ? 0 : 1}, {}, x.type);
+      return broadcast(builder, neutral, reduced_shape(x.shape, axes));
+    }
   } else if (!call.is("ReduceMax") && !call.is("ReduceMin")) {
     refuse("it is not supported on {}", traits(x.type).name);
   }
@@ -44,6 +50,61 @@ Value reduce_integers(Call& call, const Axes& axes) {
   return reshape(result, reduced_shape(x.shape, axes));
 }
 
+/// LogSoftmax is x - logsumexp(x), and its error covers an execution that computes it so. At the
+/// greatest x the difference cancels nothing.
+Value log_sum_exp(Builder& builder, const Value& x, const Axes& axes) {
+  graph::Softmax kind;
+  kind.logarithm = true;
+  const Value logarithms = softmax(builder, {x, {}}, axes, kind);
+  const Value greatest = max_over(builder, x, axes);
+  return subtract(builder, greatest, max_over(builder, logarithms, axes));
+}
+
+Value product_over(Builder& builder, const Value& x, const Axes& axes) {
+  const std::size_t width = width_over(x, axes);
+  if (width > 2) {
+    refuse("a product of {} floats is not supported: past two, its order decides what overflows",
+           width);
+  }
+  if (width == 1) {
+    return x;
+  }
+  const Shape shape = reduced_shape(x.shape, axes);
+  const Value pairs = reshape(transpose(builder, x, order_with_last(axes, x.rank())),
+                              {static_cast<std::int64_t>(size_of(shape)), 2});
+  const Value first = take(builder, pairs, 1, {0});
+  return reshape(multiply(builder, first, take(builder, pairs, 1, {1})), shape);
+}
+
+/// Along the last axis.
+Value cumulate_integers(Builder& builder, const Value& x, bool exclusive) {
+  if (!x.is_constant()) {
+    refuse("this is supported on {} only for integer constants", traits(x.type).name);
+  }
+  builder.charge(2 * x.size());
+  Integers totals(x.size());
+  for (std::size_t j = 0; j < totals.size(); ++j) {
+    if (j % static_cast<std::size_t>(x.shape.back()) == 0) {
+      totals[j] = exclusive ? 0 : x.integer(j);
+    } else if (__builtin_add_overflow(totals[j - 1], x.integer(exclusive ? j - 1 : j),
+                                      &totals[j])) {
+      refuse("its result overflows {}", traits(x.type).name);
+    }
+  }
+  return cast_constant(builder, make_integers(std::move(totals), x.shape), x.type);
+}
+
+/// A product with a triangle of ones, so that each total may be summed in any order.
+Value cumulate_floats(Builder& builder, const Value& x, bool exclusive) {
+  const std::int64_t length = x.shape.back();
+  builder.charge(size_of({length, length}));
+  std::vector<float> triangle(size_of({length, length}));
+  for (std::int64_t j = 0; j < std::ssize(triangle); ++j) {
+    triangle[static_cast<std::size_t>(j)] = j / length + (exclusive ? 1 : 0) <= j % length ? 1 : 0;
+  }
+  return matmul(builder, x, make_floats(std::move(triangle), {length, length}));
+}
+
 Value reduce_floats(Call& call, const Axes& axes) {
   Builder& builder = call.builder();
   const Value x = call.floats(0);
@@ -53,16 +114,18 @@ Value reduce_floats(Call& call, const Axes& axes) {
     const std::optional<Value> varied = match_variance(call, axes);
     return varied ? allow_one_pass(builder, mean, *varied, axes) : mean;
   }
-  if (call.is("ReduceMax")) {
-    return max_over(builder, x, axes);
+  if (call.is("ReduceMax") || call.is("ReduceMin")) {
+    return (call.is("ReduceMax") ? max_over : min_over)(builder, x, axes);
   }
-  if (call.is("ReduceMin")) {
-    return negate(builder, max_over(builder, negate(builder, x), axes));
+  if (call.is("ReduceL1") || call.is("ReduceL2")) {
+    return norm_over(builder, x, axes, call.is("ReduceL1") ? 1 : 2);
   }
-  if (call.is("ReduceProd")) {
-    refuse("it is supported only for integer constants");
+  if (call.is("ReduceProd") || call.is("ReduceLogSumExp")) {
+    return (call.is("ReduceProd") ? product_over : log_sum_exp)(builder, x, axes);
   }
-  return sum_over(builder, call.is("ReduceSum") ? x : multiply(builder, x, x), axes);
+  const Value sum =
+      sum_over(builder, call.is("ReduceSumSquare") ? multiply(builder, x, x) : x, axes);
+  return call.is("ReduceLogSum") ? activate(builder, sum, core::Function::Log) : sum;
 }
 
 }  // namespace
@@ -85,19 +148,40 @@ Value lower_global_pool(Call& call) {
 
 Value lower_arg_extremum(Call& call) {
   Builder& builder = call.builder();
-  Value x = call.is("ArgMax") ? call.floats(0) : negate(builder, call.floats(0));
-  const Axes axes{resolve_axis(call.integer("axis", 0), x.rank())};
-  const auto width = static_cast<std::int64_t>(width_over(x, axes));
-  if (width > (1 << 24)) {
-    refuse("an axis of {} elements has indices that float32 cannot hold", width);
-  }
+  const Value x = call.is("ArgMax") ? call.floats(0) : negate(builder, call.floats(0));
+  const std::size_t axis = resolve_axis(call.integer("axis", 0), x.rank());
   const bool last = call.opset() >= 12 && call.flag("select_last_index", false);
-  const Integers order = last ? sequence(width, width - 1, -1) : sequence(width);
-  x = transpose(builder, take(builder, x, axes[0], order), order_with_last(axes, x.rank()));
-  const Shape shape = reduced_shape(call.input(0).shape, axes);
-  const NodeId node = builder.emit(graph::ArgMax{{order.begin(), order.end()}},
-                                   {builder.materialize(x)}, size_of(shape));
-  return drop_axes_unless_kept(call, make_variable(node, shape, Type::Int64), axes);
+  return drop_axes_unless_kept(call, arg_max_over(builder, x, axis, last), {axis});
+}
+
+Value lower_top_k(Call& call) {
+  Builder& builder = call.builder();
+  const double count = call.opset() < 10 ? static_cast<double>(call.required<std::int64_t>("k"))
+                                         : call.exact_scalar(1, "k").real(0);
+  if (count != 1) {
+    refuse("k={} is not supported; 1 is", count);
+  }
+  call.irrelevant("sorted");
+  const bool largest = call.flag("largest", true);
+  const Value x = call.floats(0);
+  const std::size_t axis = resolve_axis(call.integer("axis", -1), x.rank());
+  call.set_output(1, arg_max_over(builder, largest ? x : negate(builder, x), axis));
+  return (largest ? max_over : min_over)(builder, x, {axis});
+}
+
+Value lower_cumulative_sum(Call& call) {
+  Builder& builder = call.builder();
+  const Value x = is_float(call.input(0).type) ? call.floats(0) : call.input(0);
+  call.exact_scalar(1, "the axis");
+  const std::size_t axis = resolve_axis(call.integer_input(1, "the axis")[0], x.rank());
+  const std::int64_t length = x.shape[axis];
+  const Integers steps =
+      call.flag("reverse", false) ? sequence(length, length - 1, -1) : sequence(length);
+  const Axes order = order_with_last({axis}, x.rank());
+  const Value runs = transpose(builder, take(builder, x, axis, steps), order);
+  const Value totals = (is_float(x.type) ? cumulate_floats : cumulate_integers)(
+      builder, runs, call.flag("exclusive", false));
+  return take(builder, transpose(builder, totals, inverse(order)), axis, steps);
 }
 
 }  // namespace onnxverify::import

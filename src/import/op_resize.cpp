@@ -1,7 +1,7 @@
 // Resize and Upsample, one axis at a time.
 //
 // Runtimes find the source coordinate in float32. Nearest mode is therefore accepted only where
-// that picks the same element as real arithmetic, and linear mode widens its weights to cover it.
+// that picks the same element as real arithmetic, and the others widen their weights to cover it.
 #include <algorithm>
 #include <cmath>
 
@@ -20,7 +20,9 @@ struct Stretch {
 };
 
 struct Modes {
-  bool linear = false;
+  std::string_view mode;
+  /// The slope at 1 of the cubic kernel.
+  double cubic_slope = 0;
   std::string_view coordinates = "asymmetric";
   /// Empty before opset 11, which rounds down when it enlarges and up when it shrinks.
   std::string_view nearest;
@@ -28,20 +30,27 @@ struct Modes {
 
 Modes read_modes(Call& call) {
   Modes modes;
-  modes.linear = call.choice("mode", {"nearest", "linear"}) == "linear";
   if (call.opset() < 11) {
+    modes.mode = call.choice("mode", {"nearest", "linear"});
     return modes;
   }
-  modes.coordinates =
-      call.choice("coordinate_transformation_mode",
-                  {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"});
+  modes.mode = call.choice("mode", {"nearest", "linear", "cubic"});
+  modes.cubic_slope = call.number("cubic_coeff_a", -0.75F);
+  if (modes.mode == "cubic" && (modes.cubic_slope < -1 || modes.cubic_slope > 0)) {
+    refuse("cubic_coeff_a={} is not supported: it must be from -1 to 0", modes.cubic_slope);
+  }
+  modes.coordinates = call.choice(
+      "coordinate_transformation_mode",
+      {"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn"});
+  if (modes.coordinates == "tf_half_pixel_for_nn" && call.opset() >= 13) {
+    refuse("coordinate_transformation_mode={} ended with opset 12", modes.coordinates);
+  }
   modes.nearest =
       call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   call.only("antialias", 0);
   call.only("exclude_outside", 0);
   call.choice("keep_aspect_ratio_policy", {"stretch"});
-  // These belong to the cubic mode and to tf_crop_and_resize, as does the input `roi`.
-  call.irrelevant("cubic_coeff_a");
+  // This belongs to tf_crop_and_resize, as does the input `roi`.
   call.irrelevant("extrapolation_value");
   if (call.has_input(1)) {
     call.input(1);
@@ -107,6 +116,9 @@ T source_coordinate(const Modes& modes, const Stretch& stretch, std::int64_t i) 
   if (modes.coordinates == "asymmetric") {
     return unscale(x);
   }
+  if (modes.coordinates == "tf_half_pixel_for_nn") {
+    return unscale(x + T{0.5});
+  }
   if (stretch.output == 1 && modes.coordinates != "half_pixel") {
     return 0;
   }
@@ -142,13 +154,35 @@ Integers nearest_elements(const Modes& modes, const Stretch& stretch) {
   return elements;
 }
 
-/// Each output is the three nearest elements, weighted by a tent of half-width 1 about its
-/// coordinate. The tent has slope 1, so an error in the coordinate moves a weight by no more.
+/// The weight of an element at a distance from the coordinate: a tent, or Keys's cubic.
+double kernel(const Modes& modes, double distance) {
+  const double a = modes.cubic_slope;
+  if (modes.mode == "linear") {
+    return std::max(1 - distance, 0.0);
+  }
+  if (distance < 1) {
+    return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  }
+  return distance < 2 ? a * (distance - 1) * (distance - 2) * (distance - 2) : 0;
+}
+
+/// How far an executed weight can be from the real one.
+double weight_error(const Modes& modes, const Stretch& stretch) {
+  // Four roundings in the coordinate, which the tent's slope of 1 passes on, and a few in a weight
+  // and its product with another axis's.
+  const double linear = static_cast<double>(stretch.input + 4) * 0x1p-21;
+  // The cubic's slope is at most 1.5. Multiplied out, its terms add up to 48 at most, and each
+  // meets under 10 roundings.
+  return modes.mode == "linear" ? linear : 1.5 * linear + 0x1p-15;
+}
+
+/// Each output is a weighted sum of the nearest elements: one more than the kernel covers, since an
+/// error in the coordinate may bring it in. Past the ends the last element repeats.
 Value interpolate(Builder& builder, const Value& x, std::size_t axis, const Modes& modes,
                   const Stretch& stretch) {
-  constexpr std::int64_t kTaps = 3;
-  // Four roundings in the coordinate, and a few in a weight and its product with another axis's.
-  const double radius = static_cast<double>(stretch.input + 4) * 0x1p-21;
+  const std::int64_t reach = modes.mode == "linear" ? 1 : 2;
+  const std::int64_t width = 2 * reach + 1;
+  const double radius = weight_error(modes, stretch);
   if (radius > 0.25) {
     refuse("an axis of {} elements is too long for float32 coordinates", stretch.input);
   }
@@ -156,24 +190,23 @@ Value interpolate(Builder& builder, const Value& x, std::size_t axis, const Mode
   const Value front = transpose(builder, x, order);
   const std::int64_t rest = extent_of(front.shape, 1, x.rank());
   // Before the tables grow. A tap has four words in them, and they may take twice their size.
-  const Shape tapped = {stretch.output, kTaps, rest};
-  builder.charge(size_of(tapped) + 8 * size_of({stretch.output, kTaps}));
+  const Shape tapped = {stretch.output, width, rest};
+  builder.charge(size_of(tapped) + 8 * size_of({stretch.output, width}));
   graph::Constant weights;
   Integers elements;
   for (std::int64_t i = 0; i < stretch.output; ++i) {
-    const double coordinate = std::clamp(source_coordinate<double>(modes, stretch, i), 0.0,
-                                         static_cast<double>(stretch.input - 1));
-    for (const std::int64_t element : sequence(kTaps, std::llround(coordinate) - 1)) {
-      const double weight = 1 - std::abs(coordinate - static_cast<double>(element));
-      const bool reached = weight > -radius && element >= 0 && element < stretch.input;
-      elements.push_back(reached ? element : -1);
-      weights.values.push_back(static_cast<float>(std::max(weight, 0.0)));
+    const double coordinate = source_coordinate<double>(modes, stretch, i);
+    for (const std::int64_t element : sequence(width, std::llround(coordinate) - reach)) {
+      const double distance = std::abs(coordinate - static_cast<double>(element));
+      const bool reached = distance < static_cast<double>(reach) + radius;
+      elements.push_back(reached ? std::clamp<std::int64_t>(element, 0, stretch.input - 1) : -1);
+      weights.values.push_back(static_cast<float>(kernel(modes, distance)));
       weights.radius.push_back(reached ? static_cast<float>(radius) : 0);
     }
   }
   const Value taps = reshape(take(builder, front, 0, elements), tapped);
   const Value y =
-      matmul(builder, uncertain(builder, std::move(weights), {stretch.output, 1, kTaps}), taps);
+      matmul(builder, uncertain(builder, std::move(weights), {stretch.output, 1, width}), taps);
   Shape shape = front.shape;
   shape[0] = stretch.output;
   return transpose(builder, reshape(y, shape), inverse(order));
@@ -186,12 +219,16 @@ Value lower_resize(Call& call) {
     refuse("the operator ended with opset 9");
   }
   const Modes modes = read_modes(call);
-  Value x = modes.linear ? call.floats(0) : call.input(0);
+  const bool interpolates = modes.mode != "nearest";
+  Value x = interpolates ? call.floats(0) : call.input(0);
   const std::vector<Stretch> stretches = read_stretches(call, x.shape);
   for (std::size_t axis = 0; axis < stretches.size(); ++axis) {
     const Stretch& stretch = stretches[axis];
+    if (call.is("Upsample") && stretch.scale < 1) {
+      refuse("scale {} is below 1", stretch.scale);
+    }
     if (stretch.input != stretch.output) {
-      x = modes.linear ? interpolate(call.builder(), x, axis, modes, stretch)
+      x = interpolates ? interpolate(call.builder(), x, axis, modes, stretch)
                        : take(call.builder(), x, axis, nearest_elements(modes, stretch));
     } else if (stretch.scale > 1) {
       refuse("scale {} leaves the size as it is, and runtimes disagree on the result",

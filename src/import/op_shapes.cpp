@@ -41,13 +41,6 @@ Value lower_dropout(Call& call) {
   return call.input(0);
 }
 
-Value lower_zip_map(Call& call) {
-  // The result stays a tensor, with its columns in the order of these labels.
-  call.irrelevant("classlabels_int64s");
-  call.irrelevant("classlabels_strings");
-  return call.floats(0);
-}
-
 Value lower_reshape(Call& call) {
   const Value& x = call.input(0);
   const Shape asked = call.integer_input(1, "the shape");
@@ -107,7 +100,8 @@ Value lower_transpose(Call& call) {
   const Value& x = call.input(0);
   const std::int64_t rank = std::ssize(x.shape);
   const Integers order = call.integers("perm", sequence(rank, rank - 1, -1));
-  if (order.size() != x.rank()) {
+  if (order.size() != x.rank() ||
+      std::ranges::any_of(order, [](std::int64_t axis) { return axis < 0; })) {
     refuse("perm={} does not fit shape {}", to_text(order), to_text(x.shape));
   }
   return transpose(call.builder(), x, resolve_axes(order, x.rank()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "import/capacity.h"
 #include "import/import.h"
 
 namespace onnxverify::import {
@@ -27,9 +28,11 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Attention", 23, lower_attention},
     {"AveragePool", 1, lower_average_pool},
     {"BatchNormalization", 1, lower_batch_normalization},
+    {"Binarizer", 1, lower_binarizer, kMachineLearning},
     {"Cast", 1, lower_cast},
     {"CastLike", 15, lower_cast},
     {"Ceil", 1, lower_ceil},
+    {"Celu", 12, lower_celu},
     {"Clip", 1, lower_clip},
     {"Concat", 1, lower_concat},
     {"Constant", 1, lower_constant},
@@ -37,19 +40,24 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Conv", 1, lower_conv},
     {"ConvTranspose", 1, lower_conv_transpose},
     {"Cos", 7, plain<Function::Cos>},
+    {"CumSum", 11, lower_cumulative_sum},
     {"DepthToSpace", 1, lower_depth_to_space},
     {"DequantizeLinear", 10, lower_dequantize},
     {"Div", 1, lower_arithmetic},
     {"Dropout", 1, lower_dropout},
+    {"Einsum", 12, lower_einsum},
     {"Elu", 1, lower_elu},
     {"Equal", 1, lower_comparison},
     {"Erf", 9, plain<Function::Erf>},
     {"Exp", 1, plain<Function::Exp>},
     {"Expand", 8, lower_expand},
+    {"EyeLike", 9, lower_eye_like},
     {"Flatten", 1, lower_flatten},
     {"Floor", 1, plain<Function::Floor>},
     {"GRU", 1, lower_recurrent},
     {"Gather", 1, lower_gather},
+    {"GatherElements", 11, lower_gather_each},
+    {"GatherND", 11, lower_gather_each},
     {"Gelu", 20, lower_gelu},
     {"Gemm", 1, lower_gemm},
     {"GlobalAveragePool", 1, lower_global_pool},
@@ -60,24 +68,35 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"HardSigmoid", 1, lower_hard_sigmoid},
     {"HardSwish", 14, lower_hard_swish},
     {"Identity", 1, lower_identity},
+    {"If", 1, lower_if},
+    {"Imputer", 1, lower_imputer, kMachineLearning},
     {"InstanceNormalization", 1, lower_instance_normalization},
     {"IsNaN", 9, lower_is_nan},
+    {"LRN", 1, lower_local_response_normalization},
     {"LSTM", 1, lower_recurrent},
     {"LayerNormalization", 17, lower_layer_normalization},
     {"LeakyRelu", 1, lower_leaky_relu},
     {"Less", 1, lower_comparison},
     {"LessOrEqual", 12, lower_comparison},
+    {"LinearClassifier", 1, lower_linear_classifier, kMachineLearning},
+    {"LinearRegressor", 1, lower_linear_regressor, kMachineLearning},
     {"Log", 1, plain<Function::Log>},
     {"LogSoftmax", 1, lower_softmax},
+    {"Loop", 1, lower_loop},
+    {"LpNormalization", 1, lower_lp_normalization},
     {"MatMul", 1, lower_matmul},
     {"Max", 1, lower_extremum},
     {"MaxPool", 1, lower_max_pool},
     {"Mean", 1, lower_sum},
     {"Min", 1, lower_extremum},
+    {"Mish", 18, lower_mish},
     {"Mod", 10, lower_mod},
     {"Mul", 1, lower_arithmetic},
     {"Neg", 1, lower_neg},
+    {"NonZero", 9, lower_non_zero},
+    {"Normalizer", 1, lower_normalizer, kMachineLearning},
     {"Not", 1, lower_not},
+    {"OneHot", 9, lower_one_hot},
     {"Or", 1, lower_connective},
     {"PRelu", 1, lower_prelu},
     {"Pad", 1, lower_pad},
@@ -87,6 +106,10 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"RNN", 1, lower_recurrent},
     {"Range", 11, lower_range},
     {"Reciprocal", 1, plain<Function::Reciprocal>},
+    {"ReduceL1", 1, lower_reduce},
+    {"ReduceL2", 1, lower_reduce},
+    {"ReduceLogSum", 1, lower_reduce},
+    {"ReduceLogSumExp", 1, lower_reduce},
     {"ReduceMax", 1, lower_reduce},
     {"ReduceMean", 1, lower_reduce},
     {"ReduceMin", 1, lower_reduce},
@@ -96,8 +119,11 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Relu", 1, lower_relu},
     {"Reshape", 1, lower_reshape},
     {"Resize", 10, lower_resize},
+    {"ReverseSequence", 10, lower_reverse_sequence},
     {"Round", 11, lower_round},
     {"Scaler", 1, lower_scaler, kMachineLearning},
+    {"ScatterElements", 11, lower_scatter},
+    {"ScatterND", 11, lower_scatter},
     {"Selu", 1, lower_selu},
     {"Shape", 1, lower_shape},
     {"Sigmoid", 1, plain<Function::Sigmoid>},
@@ -107,6 +133,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Slice", 1, lower_slice},
     {"Softmax", 1, lower_softmax},
     {"Softplus", 1, plain<Function::Softplus>},
+    {"Softsign", 1, lower_softsign},
     {"SpaceToDepth", 1, lower_space_to_depth},
     {"Split", 1, lower_split},
     {"Sqrt", 1, plain<Function::Sqrt>},
@@ -116,6 +143,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Swish", 24, lower_swish},
     {"Tanh", 1, plain<Function::Tanh>},
     {"Tile", 1, lower_tile},
+    {"TopK", 1, lower_top_k},
     {"Transpose", 1, lower_transpose},
     {"Trilu", 14, lower_trilu},
     {"Unsqueeze", 1, lower_unsqueeze},
@@ -129,6 +157,19 @@ static_assert(std::ranges::is_sorted(kOperators, {}, &Operator::name));
 const Operator* find_row(std::string_view domain, std::string_view name) {
   const auto* row = std::ranges::lower_bound(kOperators, name, {}, &Operator::name);
   return row != kOperators.end() && row->name == name && row->domain == domain ? row : nullptr;
+}
+
+void count_constant_reads(const OnnxNode& node, Scope& scope) {
+  for (const std::string& name : node.inputs) {
+    if (!name.empty() && scope.values.at(name).is_constant()) {
+      scope.constant_reads += scope.values.at(name).size();
+    }
+  }
+  if (scope.constant_reads > kMaxConstantReads) {
+    throw LimitError(
+        fmt::format("node `{}`: the nodes read constants past the limit of {} elements", node.name,
+                    kMaxConstantReads));
+  }
 }
 
 }  // namespace
@@ -147,6 +188,15 @@ const Operator& find_operator(const OnnxNode& node) {
     refuse("the operator needs opset {}, and the model imports {}", row->since, node.opset);
   }
   return *row;
+}
+
+Value apply(const Operator& row, const OnnxNode& node, Scope& scope, Builder& builder) {
+  count_constant_reads(node, scope);
+  Call call(node, scope, builder);
+  Value first = row.lower(call);
+  call.set_output(0, first);
+  call.finish();
+  return first;
 }
 
 std::vector<std::string> supported_operators() {

@@ -113,7 +113,74 @@ Tensor read_tensor(schema::TensorProto& stored, ExternalData& external) {
   }
 }
 
-AttributeValue read_attribute_value(schema::AttributeProto& proto, ExternalData& external) {
+std::vector<OnnxNode> read_nodes(Repeated<schema::NodeProto>& protos, const Opsets& opsets,
+                                 ExternalData& external);
+
+std::vector<std::string> names_of(const Repeated<schema::ValueInfoProto>& tensors) {
+  std::vector<std::string> names;
+  for (const auto& tensor : tensors) {
+    names.push_back(tensor.name());
+  }
+  return names;
+}
+
+using Initializers = std::vector<std::pair<std::string, Tensor>>;
+
+Initializers read_initializers(schema::GraphProto& graph, ExternalData& external) {
+  Initializers initializers;
+  for (auto& tensor : *graph.mutable_initializer()) {
+    std::string name = tensor.name();
+    initializers.emplace_back(std::move(name), read_tensor(tensor, external));
+  }
+  for (const auto& tensor : graph.sparse_initializer()) {
+    initializers.emplace_back(tensor.values().name(),
+                              Tensor{{}, "sparse storage is not supported"});
+  }
+  return initializers;
+}
+
+std::set<std::string> undefined_names(const Subgraph& subgraph) {
+  std::set<std::string> names(subgraph.outputs.begin(), subgraph.outputs.end());
+  std::vector<std::string> defined = subgraph.inputs;
+  for (const OnnxNode& node : subgraph.nodes) {
+    names.insert(node.inputs.begin(), node.inputs.end());
+    defined.insert(defined.end(), node.outputs.begin(), node.outputs.end());
+  }
+  for (const std::string& name : defined) {
+    names.erase(name);
+  }
+  names.erase("");
+  return names;
+}
+
+/// The recursion ends, since protobuf refuses messages that nest over 100 deep.
+SharedSubgraph read_subgraph(schema::GraphProto& graph, const Opsets& opsets,
+                             ExternalData& external) {
+  Subgraph subgraph{names_of(graph.input()),
+                    names_of(graph.output()),
+                    read_nodes(*graph.mutable_node(), opsets, external),
+                    {}};
+  for (auto& [name, tensor] : read_initializers(graph, external)) {
+    const Attribute value{"value", "", std::make_shared<AttributeValue>(std::move(tensor))};
+    subgraph.nodes.push_back({name, "Constant", "", "", kNewestOpset, {}, {name}, {value}});
+  }
+  subgraph.captured = undefined_names(subgraph);
+  return std::make_shared<const Subgraph>(std::move(subgraph));
+}
+
+void add_captured_inputs(OnnxNode& node) {
+  std::set<std::string> names;
+  for (const Attribute& attribute : node.attributes) {
+    if (const auto* subgraph = std::get_if<SharedSubgraph>(attribute.value.get())) {
+      names.insert((*subgraph)->captured.begin(), (*subgraph)->captured.end());
+    }
+  }
+  node.captured = to_vector<std::string>(names);
+  node.inputs.insert(node.inputs.end(), names.begin(), names.end());
+}
+
+AttributeValue read_attribute_value(schema::AttributeProto& proto, const Opsets& opsets,
+                                    ExternalData& external) {
   switch (proto.type()) {
     case schema::AttributeProto::INT:
       return proto.i();
@@ -129,20 +196,23 @@ AttributeValue read_attribute_value(schema::AttributeProto& proto, ExternalData&
       return to_vector<std::string>(proto.strings());
     case schema::AttributeProto::TENSOR:
       return read_tensor(*proto.mutable_t(), external);
+    case schema::AttributeProto::GRAPH:
+      return read_subgraph(*proto.mutable_g(), opsets, external);
     default:
       return {};
   }
 }
 
 std::vector<Attribute> read_attributes(Repeated<schema::AttributeProto>& protos,
-                                       ExternalData& external) {
+                                       const Opsets& opsets, ExternalData& external) {
   std::vector<Attribute> attributes;
   for (auto& proto : protos) {
     Attribute& attribute = attributes.emplace_back();
     attribute.name = proto.name();
     attribute.reference = proto.ref_attr_name();
     if (attribute.reference.empty()) {
-      attribute.value = std::make_shared<AttributeValue>(read_attribute_value(proto, external));
+      attribute.value =
+          std::make_shared<AttributeValue>(read_attribute_value(proto, opsets, external));
     }
   }
   return attributes;
@@ -166,7 +236,8 @@ std::vector<OnnxNode> read_nodes(Repeated<schema::NodeProto>& protos, const Opse
     node.opset = opset == opsets.end() ? 0 : opset->second;
     node.inputs = to_vector<std::string>(proto.input());
     node.outputs = to_vector<std::string>(proto.output());
-    node.attributes = read_attributes(*proto.mutable_attribute(), external);
+    node.attributes = read_attributes(*proto.mutable_attribute(), opsets, external);
+    add_captured_inputs(node);
   }
   return nodes;
 }
@@ -175,10 +246,11 @@ OnnxFunctions read_functions(schema::ModelProto& model, const Opsets& opsets,
                              ExternalData& external) {
   OnnxFunctions functions;
   for (auto& proto : *model.mutable_functions()) {
-    OnnxFunction function{
-        to_vector<std::string>(proto.input()), to_vector<std::string>(proto.output()),
-        read_attributes(*proto.mutable_attribute_proto(), external),
-        read_nodes(*proto.mutable_node(), read_opsets(proto.opset_import(), opsets), external)};
+    const Opsets own = read_opsets(proto.opset_import(), opsets);
+    OnnxFunction function{to_vector<std::string>(proto.input()),
+                          to_vector<std::string>(proto.output()),
+                          read_attributes(*proto.mutable_attribute_proto(), own, external),
+                          read_nodes(*proto.mutable_node(), own, external)};
     const std::vector<std::string> key{domain_name(proto.domain()), proto.name(), proto.overload()};
     if (is_supported(key[0], key[1])) {
       refuse("function `{}` has the name of an operator, and runtimes disagree on which is meant",
@@ -244,26 +316,9 @@ void read_ports(const schema::GraphProto& graph, OnnxModel& model) {
       refuse("input `{}`: {}", input.name(), error.what());
     }
   }
-  for (const auto& output : graph.output()) {
-    model.outputs.push_back(output.name());
-  }
+  model.outputs = names_of(graph.output());
   if (model.inputs.empty() || model.outputs.empty()) {
     refuse("the model has no {}", model.inputs.empty() ? "inputs" : "outputs");
-  }
-}
-
-void read_initializers(schema::GraphProto& graph, ExternalData& external, OnnxModel& model) {
-  const auto define = [&](const std::string& name, Tensor tensor) {
-    if (!model.initializers.emplace(name, std::move(tensor)).second) {
-      refuse("tensor `{}` is defined twice", name);
-    }
-  };
-  for (auto& tensor : *graph.mutable_initializer()) {
-    const std::string name = tensor.name();
-    define(name, read_tensor(tensor, external));
-  }
-  for (const auto& tensor : graph.sparse_initializer()) {
-    define(tensor.values().name(), {{}, "sparse storage is not supported"});
   }
 }
 
@@ -304,7 +359,11 @@ OnnxModel parse_model(std::string bytes, const std::optional<std::filesystem::pa
   OnnxModel model;
   ExternalData external(folder);
   schema::GraphProto& graph = *proto.mutable_graph();
-  read_initializers(graph, external, model);
+  for (auto& [name, tensor] : read_initializers(graph, external)) {
+    if (!model.initializers.emplace(name, std::move(tensor)).second) {
+      refuse("tensor `{}` is defined twice", name);
+    }
+  }
   read_ports(graph, model);
   const OnnxFunctions functions = read_functions(proto, opsets, external);
   model.nodes = inline_functions(read_nodes(*graph.mutable_node(), opsets, external), functions);

@@ -6,27 +6,15 @@
 namespace onnxverify::import {
 namespace {
 
-using Names = std::unordered_set<std::string_view>;
-
-/// Fills `producers`, and returns the names of the tensors that no node makes.
-Names index_tensors(const OnnxModel& model, Scope& scope) {
-  Names given;
-  for (const auto& [name, tensor] : model.initializers) {
-    given.insert(name);
-  }
-  for (const graph::Port& input : model.inputs) {
-    if (!given.insert(input.name).second) {
-      refuse("tensor `{}` is defined twice", input.name);
-    }
-  }
-  for (const OnnxNode& node : model.nodes) {
+void index_producers(const std::vector<OnnxNode>& nodes, const Names& given, Scope& scope) {
+  for (const OnnxNode& node : nodes) {
     for (const std::string& name : node.outputs) {
-      if (!name.empty() && (given.contains(name) || !scope.producers.emplace(name, &node).second)) {
+      if (!name.empty() && (given.contains(name) || scope.values.contains(name) ||
+                            !scope.producers.emplace(name, &node).second)) {
         refuse("tensor `{}` is defined twice", name);
       }
     }
   }
-  return given;
 }
 
 struct Dependencies {
@@ -36,23 +24,22 @@ struct Dependencies {
   std::vector<std::vector<std::size_t>> readers;
 };
 
-Dependencies trace_back(const OnnxModel& model, const std::vector<std::string>& outputs,
-                        Scope& scope) {
-  const Names given = index_tensors(model, scope);
-  const std::size_t count = model.nodes.size();
+Dependencies trace_back(const std::vector<OnnxNode>& nodes, const Names& given,
+                        const std::vector<std::string>& outputs, Scope& scope) {
+  const std::size_t count = nodes.size();
   Dependencies found{{}, std::vector<std::size_t>(count), decltype(found.readers)(count)};
   std::vector<bool> seen(count);
   // Returns the position of the tensor's producer, or `count` if it needs none.
   const auto need = [&](const std::string& name) {
     scope.needed.insert(name);
-    const auto producer = scope.producers.find(name);
-    if (producer == scope.producers.end()) {
-      if (!given.contains(name)) {
-        refuse("the model has no tensor `{}`", name);
-      }
+    if (given.contains(name)) {
       return count;
     }
-    const auto position = static_cast<std::size_t>(producer->second - model.nodes.data());
+    const auto producer = scope.producers.find(name);
+    if (producer == scope.producers.end()) {
+      refuse("the model has no tensor `{}`", name);
+    }
+    const auto position = static_cast<std::size_t>(producer->second - nodes.data());
     if (!seen[position]) {
       seen[position] = true;
       found.needed_nodes.push_back(position);
@@ -64,7 +51,7 @@ Dependencies trace_back(const OnnxModel& model, const std::vector<std::string>& 
   }
   for (std::size_t next = 0; next < found.needed_nodes.size(); ++next) {
     const std::size_t reader = found.needed_nodes[next];
-    for (const std::string& name : model.nodes[reader].inputs) {
+    for (const std::string& name : nodes[reader].inputs) {
       if (const std::size_t producer = name.empty() ? count : need(name); producer != count) {
         found.readers[producer].push_back(reader);
         ++found.waiting[reader];
@@ -76,9 +63,10 @@ Dependencies trace_back(const OnnxModel& model, const std::vector<std::string>& 
 
 }  // namespace
 
-std::vector<std::size_t> schedule(const OnnxModel& model, const std::vector<std::string>& outputs,
-                                  Scope& scope) {
-  auto [needed_nodes, waiting, readers] = trace_back(model, outputs, scope);
+std::vector<std::size_t> schedule(const std::vector<OnnxNode>& nodes, const Names& given,
+                                  const std::vector<std::string>& outputs, Scope& scope) {
+  index_producers(nodes, given, scope);
+  auto [needed_nodes, waiting, readers] = trace_back(nodes, given, outputs, scope);
   std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
   for (const std::size_t position : needed_nodes) {
     if (waiting[position] == 0) {
@@ -97,7 +85,7 @@ std::vector<std::size_t> schedule(const OnnxModel& model, const std::vector<std:
   }
   for (const std::size_t position : needed_nodes) {
     if (waiting[position] != 0) {
-      refuse("node `{}` depends on a cycle in the graph", model.nodes[position].name);
+      refuse("node `{}` depends on a cycle in the graph", nodes[position].name);
     }
   }
   return order;

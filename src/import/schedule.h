@@ -1,17 +1,19 @@
-// Which nodes the outputs need, and an order in which they can run.
+// The order in which to lower the nodes of a graph.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "import/call.h"
-#include "import/onnx_model.h"
 
 namespace onnxverify::import {
 
-/// Positions in model.nodes: the file's own order wherever that can run. Fills the scope's
-/// `producers` and `needed`, and refuses cycles and tensors defined twice or not at all.
-std::vector<std::size_t> schedule(const OnnxModel& model, const std::vector<std::string>& outputs,
-                                  Scope& scope);
+using Names = std::unordered_set<std::string_view>;
+
+/// The positions of the nodes that `outputs` depend on, each after those that it reads, and
+/// otherwise in the file's order. `given` are the tensors that none of them makes. Adds to the
+/// scope's `producers` and `needed`.
+std::vector<std::size_t> schedule(const std::vector<OnnxNode>& nodes, const Names& given,
+                                  const std::vector<std::string>& outputs, Scope& scope);
 
 }  // namespace onnxverify::import

@@ -88,7 +88,7 @@ std::optional<Mask> compose(Mask earlier, const Mask& later) {
 }
 
 bool keeps_order(const Call& node) {
-  return node.is("Reshape") || node.is("Flatten") || node.is("Squeeze") || node.is("Unsqueeze");
+  return node.is_one_of({"Reshape", "Flatten", "Squeeze", "Unsqueeze"});
 }
 
 /// A product or quotient of the scores and one positive number.

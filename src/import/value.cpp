@@ -117,6 +117,13 @@ std::size_t resolve_axis(std::int64_t axis, std::size_t rank) {
   return static_cast<std::size_t>(axis < 0 ? axis + count : axis);
 }
 
+std::int64_t resolve_index(std::int64_t index, std::int64_t extent) {
+  if (index < -extent || index >= extent) {
+    refuse("index {} is outside an axis of {} elements", index, extent);
+  }
+  return index < 0 ? index + extent : index;
+}
+
 std::vector<std::size_t> resolve_axes(const Integers& axes, std::size_t rank) {
   std::vector<std::size_t> resolved;
   std::vector<bool> seen(rank);
@@ -175,6 +182,12 @@ bool is_all(const Value& value, double number) {
     all = value.real(j) == number;
   }
   return all;
+}
+
+bool is_number_of(Type type, float number) {
+  return std::abs(number) <= 0x1p24F && number == std::trunc(number) &&
+         static_cast<std::int64_t>(number) >= traits(type).lowest &&
+         static_cast<std::int64_t>(number) <= traits(type).highest;
 }
 
 bool is_ordinary(double number) {

@@ -72,6 +72,8 @@ struct Numbers {
   std::vector<double> factors;
   std::size_t factor_run = 1;
   std::uint32_t roundings = 0;
+  /// Those of the roundings that only an execution makes, and that left no error in `factors`.
+  std::uint32_t executed_only = 0;
 };
 
 /// Element j of a tensor is element index[j] of its storage, or 0 for kNoElement.
@@ -125,7 +127,9 @@ std::int64_t extent_of(const Shape& shape, std::size_t begin, std::size_t end);
 std::string to_text(const Integers& list);
 /// An axis counted from either end, as one counted from the front.
 std::size_t resolve_axis(std::int64_t axis, std::size_t rank);
-/// The same for each of several, which must differ.
+/// An index counted from either end, as one counted from the front.
+std::int64_t resolve_index(std::int64_t index, std::int64_t extent);
+/// resolve_axis for each of several, which must differ.
 std::vector<std::size_t> resolve_axes(const Integers& axes, std::size_t rank);
 
 Value make_variable(NodeId node, Shape shape, Type type = Type::Float);
@@ -140,6 +144,8 @@ Value make_rounded(std::vector<double> reals, Shape shape, std::uint32_t roundin
 bool is_uniform(const Value& value);
 /// Whether it is also that number.
 bool is_all(const Value& value, double number);
+/// Whether a variable of that integer type can hold the number.
+bool is_number_of(Type type, float number);
 /// Whether relative error bounds hold for this number in float32: it is 0 or well inside the
 /// normal range.
 bool is_ordinary(double number);

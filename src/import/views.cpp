@@ -319,6 +319,22 @@ Value concatenate(Builder& builder, const std::vector<Value>& parts, std::size_t
   return select(builder, join(builder, parts), std::move(positions), shape);
 }
 
+Value overwrite(Builder& builder, const Value& base, const Value& updates, Index sources) {
+  const auto count =
+      static_cast<std::uint32_t>(std::ssize(sources) - std::ranges::count(sources, kNoElement));
+  Index written;
+  Index kept;
+  for (std::uint32_t j = 0; j < sources.size(); ++j) {
+    const bool keeps = sources[j] == kNoElement;
+    const std::size_t position = keeps ? count + kept.size() : written.size();
+    (keeps ? kept : written).push_back(keeps ? j : sources[j]);
+    sources[j] = static_cast<std::uint32_t>(position);
+  }
+  const Value joined = join(builder, {select(builder, updates, written, {std::ssize(written)}),
+                                      select(builder, base, kept, {std::ssize(kept)})});
+  return select(builder, joined, std::move(sources), base.shape);
+}
+
 Value own_storage(Builder& builder, const Value& value) {
   if (!value.is_constant() && value.fills_storage()) {
     return value;

@@ -45,6 +45,10 @@ Value along_axis(const Value& list, std::size_t axis, std::size_t rank);
 Value join(Builder& builder, const std::vector<Value>& parts);
 Value concatenate(Builder& builder, const std::vector<Value>& parts, std::size_t axis);
 
+/// `base` with element j replaced by element sources[j] of `updates`, unless that is kNoElement.
+/// Only the elements that stay are read, so an infinity among the others does no harm.
+Value overwrite(Builder& builder, const Value& base, const Value& updates, Index sources);
+
 /// A variable that fills its storage: the value itself if it is one.
 Value own_storage(Builder& builder, const Value& value);
 /// The value's elements in the order in which `layout`, of the same size, keeps its own.

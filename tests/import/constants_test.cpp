@@ -1,4 +1,4 @@
-// Folding keeps the network the same, and quantized weights stay whole.
+// Folding keeps the network the same.
 #include <doctest/doctest.h>
 
 #include <cmath>
@@ -7,18 +7,6 @@
 
 namespace onnxverify::testing {
 namespace {
-
-using core::Function;
-
-std::string dequantize(ModelBuilder& m, const std::string& levels, float scale) {
-  return m.node("DequantizeLinear", {levels, m.scalar(scale)});
-}
-
-std::string quantize_pair(ModelBuilder& m, const std::string& x, float scale, int zero = 0) {
-  const auto scales = m.scalar(scale);
-  const auto zeros = m.integers({}, {zero}, kInt8);
-  return m.node("DequantizeLinear", {m.node("QuantizeLinear", {x, scales, zeros}), scales, zeros});
-}
 
 TEST_CASE("shape arithmetic folds away") {
   ModelBuilder m;
@@ -82,76 +70,35 @@ TEST_CASE("an infinite or NaN weight, factor or term is refused") {
   }
 }
 
-TEST_CASE("a quantized layer keeps whole weights, with their scales after it") {
-  ModelBuilder m;
-  const auto x = quantize_pair(m, m.input({1, 2}), 0.5, -126);
-  const auto weights = m.node(
-      "DequantizeLinear", {m.integers({2, 2}, {1, 2, -3, 127}, kInt8), m.floats({2}, {0.1F, 0.25})},
-      {{"axis", 0}});
-  const auto y = m.node("Gemm", {x, weights}, {{"transB", 1}});
-  CHECK(m.primitives(y) == "Scale Activation Scale Dense Scale");
-  CHECK(*last<graph::Linear>(m.lower(y)).weights == Floats{1, -3, 2, 127});
-  CHECK(last<graph::Scale>(m.lower(y)).factors.roundings == 0);
-  CHECK(near(m.run(y, {-9, 1.25}), {0.1F, 32.5}));
-
-  // Scales along the sum cannot follow it.
-  CHECK(near(m.run(m.node("MatMul", {x, weights}), {1, 1}), {-0.65F, 31.95F}));
+TEST_CASE("integer constants have signs, running totals and empty reductions") {
+  ModelBuilder m(18);
+  m.input({1});
+  const auto list = m.list({-3, 0, 2});
+  CHECK(m.run(m.node("Abs", {list}), {0}) == Floats{3, 0, 2});
+  CHECK(m.run(m.node("Sign", {list}), {0}) == Floats{-1, 0, 1});
+  CHECK(m.run(m.node("CumSum", {list, m.list({0})}), {0}) == Floats{-3, -3, -1});
+  CHECK(m.run(m.node("CumSum", {list, m.list({0})}, {{"exclusive", 1}, {"reverse", 1}}), {0}) ==
+        Floats{2, 2, 0});
+  CHECK(mentions(m.refusal(m.node("CumSum", {m.list({INT64_MAX, 1}), m.list({0})})), "overflows"));
+  CHECK(m.run(m.node("ReduceProd", {m.list({})}), {0}) == Floats{1});
+  CHECK(m.run(m.node("ReduceSum", {m.list({})}), {0}) == Floats{0});
 }
 
-TEST_CASE("levels that are only moved are not rounded again") {
+TEST_CASE("normalized weights stay weights, with the roundings of their norm") {
   ModelBuilder m;
-  const auto moved = m.node("Flatten", {quantize_pair(m, m.input({1, 2, 1}), 0.1F, 3)});
-  CHECK(m.primitives(quantize_pair(m, moved, 0.1F, 3)) == "Scale Activation Scale");
-  CHECK(m.run(quantize_pair(m, moved, 0.1F, 127), {-1, 1}) == Floats{-1, 0});
-}
-
-TEST_CASE("per-axis zero points saturate each channel at its own level") {
-  ModelBuilder m;
-  const auto y = m.node("QuantizeLinear", {m.input({1, 2}), m.floats({2}, {1, 2}),
-                                           m.integers({2}, {0, 250}, kUint8)});
-  CHECK(m.run(y, {-4, 20}) == Floats{0, 255});
-  CHECK(m.run(y, {2.5, -20}) == Floats{2, 240});
-}
-
-TEST_CASE("what ONNX Runtime's integer kernels change is covered or refused") {
-  ModelBuilder m;
-  const auto x = quantize_pair(m, m.input({1, 2}), 0.5);
-  const auto weights = dequantize(m, m.integers({2, 2}, {1, 2, 3, 4}, kInt8), 0.25);
-  const auto bias = [&](float scale) {
-    return dequantize(m, m.integers({2}, {1, 2}, kInt32), scale);
+  const auto x = m.input({1, 100, 1});
+  const auto normalized = [&](float weight) {
+    const auto v = m.floats({1, 100, 1}, Floats(100, weight));
+    const auto direction = m.node("Div", {v, m.node("ReduceL2", {v}, {{"axes", Integers{1, 2}}})});
+    return m.node("Conv", {x, m.node("Mul", {direction, m.floats({1, 1, 1}, {3})})});
   };
-  const auto rounding = [&](const std::string& y) {
-    return last<core::Activation>(m.lower(quantize_pair(m, y, 1))).function;
-  };
-  CHECK(rounding(m.node("Gemm", {x, weights, bias(0.125)})) == Function::Round);
-  CHECK(rounding(m.node("Gemm", {x, weights, m.random({2})})) == Function::LooseRound);
-  CHECK(rounding(m.node("Add", {m.node("MatMul", {x, weights}), m.random({2})})) ==
-        Function::LooseRound);
-  CHECK(rounding(m.node("Add", {x, x})) == Function::LooseRound);
-  CHECK(rounding(m.node("Softmax", {x})) == Function::LooseRound);
-
-  const auto refusal = [&](const std::string& y, float scale) {
-    return m.refusal(quantize_pair(m, y, scale));
-  };
-  CHECK(mentions(refusal(m.node("Gemm", {x, weights, bias(0.2F)}), 1), "bias has scale"));
-  CHECK(mentions(refusal(m.node("Gemm", {x, weights, m.random({2})}), 0.01F), "float bias"));
-  CHECK(mentions(refusal(m.node("Gemm", {x, m.random({2, 2})}), 1), "float weights"));
-  CHECK(mentions(refusal(m.node("Softmax", {x}), 0.001F), "overflows"));
-  CHECK(mentions(refusal(x, 0.3F), "merges"));
-}
-
-TEST_CASE("quantized weights on a float input are refused where ONNX Runtime would round it") {
-  ModelBuilder m;
-  const auto x = m.input({1, 2});
-  const auto weights = dequantize(m, m.integers({2, 2}, {1, 2, 3, 4}, kInt8), 0.25);
-  const auto is_refused = [&](const std::string& y) { return mentions(m.refusal(y), "8 bits"); };
-  CHECK(is_refused(m.node("MatMul", {x, weights})));
-  CHECK(is_refused(m.node("Gemm", {x, weights})));
-  CHECK(is_refused(m.node("MatMul", {x, m.node("Transpose", {weights})})));
-  CHECK(is_refused(m.node("MatMul", {m.node("Relu", {quantize_pair(m, x, 0.5)}), weights})));
-  CHECK(m.run(m.node("Gemm", {x, weights}, {{"transB", 1}}), {4, 4}) == Floats{3, 7});
-  const auto moved = m.node("Reshape", {quantize_pair(m, x, 0.5), m.list({2})});
-  CHECK(m.run(m.node("MatMul", {moved, weights}), {4, 4}) == Floats{4, 6});
+  const auto y = normalized(0.3F);
+  CHECK(m.primitives(y) == "Dense Scale");
+  CHECK(near(m.run(y, Floats(100, 1)), {30}));
+  CHECK(last<graph::Scale>(m.lower(y)).factors.roundings >= 100 / 2 + 4);
+  // Squares that underflow or overflow have no relative error.
+  CHECK(mentions(m.primitives(normalized(1e-20F)), "Sum"));
+  CHECK(mentions(m.primitives(normalized(1e19F)), "Sum"));
 }
 
 TEST_CASE("raw data is read in each width and sign") {

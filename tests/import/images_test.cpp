@@ -196,7 +196,36 @@ TEST_CASE("Resize picks or interpolates, with weights wide enough for float32 co
   const auto linear = m.node("Resize", inputs, {{"mode", "linear"}});
   CHECK(m.run(linear, {0, 4}) == Floats{0, 1, 3, 4});
   CHECK(last<graph::Constant>(m.lower(linear)).radius[1] >= 4 * 0x1p-24F);
-  CHECK(mentions(m.refusal(m.node("Resize", inputs, {{"mode", "cubic"}})), "mode=cubic"));
+  CHECK(m.run(m.node("Resize", inputs, {{"mode", "cubic"}}), {0, 256}) ==
+        Floats{-27, 58, 198, 283});
+  CHECK(mentions(m.refusal(m.node("Resize", inputs, {{"mode", "cubic"}, {"cubic_coeff_a", -2.0F}})),
+                 "cubic_coeff_a=-2"));
+}
+
+TEST_CASE("the older forms of Resize hold in their own opsets") {
+  for (const int opset : {11, 13}) {
+    ModelBuilder m(opset);
+    const auto y = m.node(
+        "Resize", {m.input({4}), "", m.floats({1}, {0.5})},
+        {{"coordinate_transformation_mode", "tf_half_pixel_for_nn"}, {"nearest_mode", "floor"}});
+    CHECK((opset == 11 ? m.run(y, counting(4)) == Floats{2, 4} : mentions(m.refusal(y), "ended")));
+  }
+  ModelBuilder m(9);
+  CHECK(mentions(m.refusal(m.node("Upsample", {m.input({4}), m.floats({1}, {0.5})})), "below 1"));
+}
+
+TEST_CASE(
+    "before opset 19 an AveragePool after a Pad may not overhang, even if nothing is padded") {
+  for (const int pad : {0, 2}) {
+    for (const int opset : {18, 19}) {
+      ModelBuilder m(opset);
+      const auto padded = m.node("Pad", {m.input({1, 1, 3}), m.list({0, 0, pad, 0, 0, 0})});
+      const auto y =
+          m.node("AveragePool", {padded},
+                 {{"kernel_shape", Integers{2}}, {"strides", Integers{2}}, {"ceil_mode", 1}});
+      CHECK(mentions(m.refusal(y), "after a Pad") == (opset == 18));
+    }
+  }
 }
 
 TEST_CASE("a Resize with too many taps is refused before their tables are made") {

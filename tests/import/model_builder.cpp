@@ -13,6 +13,26 @@ namespace {
 
 using schema::AttributeProto;
 
+void write_node(const NodeText& node, schema::NodeProto& proto);
+
+void write_body(const Body& body, schema::GraphProto& proto) {
+  for (const std::string& name : body.inputs) {
+    proto.add_input()->set_name(name);
+  }
+  for (const NodeText& node : body.nodes) {
+    write_node(node, *proto.add_node());
+  }
+  for (const std::string& name : body.outputs) {
+    proto.add_output()->set_name(name);
+  }
+  for (const auto& [name, number] : body.scalars) {
+    schema::TensorProto& tensor = *proto.add_initializer();
+    tensor.set_name(name);
+    tensor.set_data_type(kFloat);
+    tensor.add_float_data(number);
+  }
+}
+
 void write_attribute(const Attribute& attribute, AttributeProto& proto) {
   proto.set_name(attribute.name);
   if (const auto* integer = std::get_if<int>(&attribute.value)) {
@@ -30,6 +50,9 @@ void write_attribute(const Attribute& attribute, AttributeProto& proto) {
   } else if (const auto* floats = std::get_if<Floats>(&attribute.value)) {
     proto.set_type(AttributeProto::FLOATS);
     proto.mutable_floats()->Add(floats->begin(), floats->end());
+  } else if (const auto* body = std::get_if<std::shared_ptr<const Body>>(&attribute.value)) {
+    proto.set_type(AttributeProto::GRAPH);
+    write_body(**body, *proto.mutable_g());
   } else {
     proto.set_ref_attr_name(std::get<Reference>(attribute.value).name);
   }

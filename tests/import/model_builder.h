@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -35,9 +36,12 @@ struct Reference {
   std::string name;
 };
 
+struct Body;
+
 struct Attribute {
   std::string name;
-  std::variant<int, float, std::string, Integers, Floats, Reference> value;
+  std::variant<int, float, std::string, Integers, Floats, Reference, std::shared_ptr<const Body>>
+      value;
 };
 using Attributes = std::vector<Attribute>;
 
@@ -48,6 +52,19 @@ struct NodeText {
   Names outputs;
   Attributes attributes = {};
 };
+
+/// A subgraph.
+struct Body {
+  Names inputs;
+  std::vector<NodeText> nodes;
+  Names outputs;
+  /// Initializers of one float each.
+  std::vector<std::pair<std::string, float>> scalars = {};
+};
+
+inline Attribute subgraph(std::string name, Body body) {
+  return {std::move(name), std::make_shared<const Body>(std::move(body))};
+}
 
 /// Methods that add a tensor return its name. A node is named as its first output.
 class ModelBuilder {

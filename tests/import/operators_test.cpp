@@ -54,6 +54,10 @@ TEST_CASE("activations use ONNX's defaults") {
   CHECK(near(at("HardSwish"), {-1.0F / 3, 0.291667F}));
   CHECK(near(at("Gelu"), {-0.158655F, 0.345731F}));
   CHECK(near(at("Swish"), {-0.268941F, 0.311230F}));
+  CHECK(near(at("Mish"), {-0.303401F, 0.375245F}));
+  CHECK(near(at("Softsign"), {-0.5, 1.0F / 3}));
+  CHECK(near(at("Celu"), {-0.632121F, 0.5}));
+  CHECK(near(m.run(m.node("Celu", {x}, {{"alpha", 3.0F}}), {-1, 0.5}), {-0.850406F, 0.5}));
   CHECK(at("Ceil") == Floats{-1, 1});
   CHECK(at("Round") == Floats{-1, 0});
   CHECK(m.run(m.node("PRelu", {x, m.floats({2}, {2, 3})}), {-1, 0.5}) == Floats{-2, 0.5});
@@ -130,6 +134,10 @@ TEST_CASE("movement operators pick the right elements") {
   const auto x = m.input({2, 3});
   const auto on = [&](const std::string& y) { return m.run(y, counting(6)); };
   CHECK(on(m.node("Transpose", {x})) == Floats{1, 4, 2, 5, 3, 6});
+  CHECK(mentions(m.refusal(m.node("Transpose", {x}, {{"perm", Integers{-1, 0}}})), "perm="));
+  CHECK(on(m.node("ReverseSequence", {x, m.list({2, 1, 2})})) == Floats{4, 2, 6, 1, 5, 3});
+  CHECK(on(m.node("ReverseSequence", {x, m.list({3, 2})}, {{"batch_axis", 0}, {"time_axis", 1}})) ==
+        Floats{3, 2, 1, 5, 4, 6});
   CHECK(on(m.node("Slice", {x, m.list({-1}), m.list({INT64_MIN}), m.list({1}), m.list({-2})})) ==
         Floats{3, 1, 6, 4});
   CHECK(on(m.node("Gather", {x, m.list({-1, 0})}, {{"axis", 1}})) == Floats{3, 1, 6, 4});
@@ -168,6 +176,93 @@ TEST_CASE("reductions take their axes as the opset says") {
   CHECK(m.run(m.node("ReduceMax", {padded}), Floats(6, -1)) == Floats{0});
 }
 
+TEST_CASE("norms, logarithms of sums and short products are reductions too") {
+  ModelBuilder m;
+  const auto x = m.input({2, 2});
+  const auto rows = [&](const char* op, const Floats& input) {
+    return m.run(m.node(op, {x}, {{"axes", Integers{1}}}), input);
+  };
+  CHECK(rows("ReduceL1", {3, -4, 0, 0}) == Floats{7, 0});
+  CHECK(rows("ReduceL2", {3, -4, 0, 0}) == Floats{5, 0});
+  CHECK(rows("ReduceProd", {3, -4, 2, 5}) == Floats{-12, 10});
+  CHECK(near(rows("ReduceLogSum", {3, -2, 1, 1}), {0, std::log(2.0F)}));
+  CHECK(near(rows("ReduceLogSumExp", {-1e30F, 2, 1, 1}), {2, 1 + std::log(2.0F)}));
+  CHECK(mentions(m.refusal(m.node("ReduceProd", {x})), "a product of 4 floats"));
+}
+
+TEST_CASE("CumSum runs either way, with or without its own element") {
+  ModelBuilder m;
+  const auto x = m.input({2, 3});
+  const auto totals = [&](int axis, const Attributes& attributes) {
+    return m.run(m.node("CumSum", {x, m.integers({}, {axis})}, attributes), counting(6));
+  };
+  CHECK(totals(0, {}) == Floats{1, 2, 3, 5, 7, 9});
+  CHECK(totals(-1, {{"exclusive", 1}}) == Floats{0, 1, 3, 0, 4, 9});
+  CHECK(totals(1, {{"reverse", 1}}) == Floats{6, 5, 3, 15, 11, 6});
+}
+
+TEST_CASE("TopK gives the first best element and its index") {
+  ModelBuilder m;
+  const auto top = [&, x = m.input({4})](int k, int largest) {
+    return m.outputs_of("TopK", {x, m.list({k})}, 2, {{"largest", largest}});
+  };
+  CHECK(run(m.model(top(1, 1)).lower(), {5, 7, 7, 3}) == Floats{7, 1});
+  CHECK(run(m.model(top(1, 0)).lower(), {5, 7, 7, 3}) == Floats{3, 3});
+  CHECK(mentions(m.refusal(top(2, 1)[0]), "k=2"));
+}
+
+TEST_CASE("Einsum moves, sums and multiplies as its equation says") {
+  ModelBuilder m;
+  const auto x = m.input({2, 2});
+  const auto einsum = [&](const char* equation, const Names& operands) {
+    return m.node("Einsum", operands, {{"equation", equation}});
+  };
+  const auto on = [&](const char* equation, const Names& operands) {
+    return m.run(einsum(equation, operands), counting(4));
+  };
+  const auto w = m.floats({2, 2}, {1, 10, 0, 1});
+  CHECK(on("aB", {x}) == Floats{1, 3, 2, 4});
+  CHECK(on("ii->i", {x}) == Floats{1, 4});
+  CHECK(on("ii", {x}) == Floats{5});
+  CHECK(on("i...->...", {x}) == Floats{4, 6});
+  CHECK(on("ij, jk -> ik", {x, w}) == Floats{1, 12, 3, 34});
+  CHECK(on("kj,ji", {w, x}) == Floats{31, 3, 42, 4});
+  CHECK(on("...i,...i", {x, x}) == Floats{5, 25});
+  CHECK(on("ij,ji->ij", {x, x}) == Floats{1, 6, 6, 16});
+  CHECK(on("bi,bj->bji", {x, m.floats({1, 2}, {1, 10})}) == Floats{1, 2, 10, 20, 3, 4, 30, 40});
+  CHECK(m.primitives(einsum("bi,oi->bo", {x, w})) == "Dense");
+
+  CHECK(mentions(m.refusal(einsum("ij,jk,kl", {x, w, w})), "3 operands"));
+  CHECK(mentions(m.refusal(einsum("ij,jk->k", {x, w})), "only one operand"));
+  CHECK(mentions(m.refusal(einsum("ij,j", {x, m.random({3})})), "differ"));
+  for (const char* wrong :
+       {"i", "ijk", "i1", "ij->k", "ij->ii", "......", "ij,j", "ij->i->j", ""}) {
+    CHECK_FALSE(m.refusal(einsum(wrong, {x})).empty());
+  }
+}
+
+TEST_CASE("LpNormalization leaves a row of zeros as it is") {
+  ModelBuilder m;
+  const auto x = m.input({2, 2});
+  CHECK(near(m.run(m.node("LpNormalization", {x}), {3, -4, 0, 0}), {0.6F, -0.8F, 0, 0}));
+  CHECK(m.run(m.node("LpNormalization", {x}, {{"p", 1}, {"axis", 0}}), {3, 0, -1, 0}) ==
+        Floats{0.75, 0, -0.25, 0});
+}
+
+TEST_CASE("LRN sums the channels about each one, with the odd one after") {
+  ModelBuilder m;
+  const auto y =
+      m.node("LRN", {m.input({1, 3, 1})}, {{"size", 2}, {"alpha", 2.0F}, {"beta", 1.0F}});
+  CHECK(near(m.run(y, {1, 2, 3}), {1.0F / 6, 2.0F / 14, 0.3F}));
+  CHECK(last<graph::Constant>(m.lower(y)).radius.size() == 3);
+}
+
+TEST_CASE("each row's variance has an error of its own, which cannot cancel another's") {
+  ModelBuilder m;
+  const auto outputs = m.outputs_of("LayerNormalization", {m.input({3, 2}), m.random({2})}, 3);
+  CHECK(last<graph::Constant>(m.lower(outputs[2])).radius.size() == 3);
+}
+
 TEST_CASE("Softmax before opset 13 runs over all axes from its own") {
   for (const int opset : {11, 13}) {
     ModelBuilder m(opset);
@@ -193,19 +288,6 @@ TEST_CASE("LayerNormalization gives its mean and inverse deviation") {
   const auto outputs = m.outputs_of("LayerNormalization", {m.input({1, 2}), m.floats({2}, {1, 3})},
                                     3, {{"epsilon", 0.0F}});
   CHECK(run(m.model(outputs).lower(), {1, 5}) == Floats{-1, 3, 3, 0.5});
-}
-
-TEST_CASE("a scikit-learn pipeline gives its label and its probabilities") {
-  ModelBuilder m;
-  const auto x = m.node("ai.onnx.ml:Scaler", {m.input({-1, 2})},
-                        {{"offset", Floats{1, 2}}, {"scale", Floats{2, 4}}});
-  const auto best = m.node("ArgMax", {x}, {{"axis", 1}});
-  const auto label =
-      m.node("ai.onnx.ml:ArrayFeatureExtractor", {m.integers({2}, {10, 20}, kInt32), best});
-  const auto scores = m.node("ai.onnx.ml:ZipMap", {x}, {{"classlabels_int64s", Integers{10, 20}}});
-  const graph::Graph graph = m.model({m.node("Cast", {label}, {{"to", kInt64}}), scores}).lower();
-  CHECK(run(graph, {2, 3}) == Floats{20, 2, 4});
-  CHECK(graph.outputs[0].type == graph::ElementType::Integer);
 }
 
 TEST_CASE("recurrent layers follow their equations and share their weights") {

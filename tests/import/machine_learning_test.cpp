@@ -1,0 +1,88 @@
+// scikit-learn's models, as the operators of ai.onnx.ml.
+#include <doctest/doctest.h>
+
+#include <cmath>
+
+#include "import/model_builder.h"
+
+namespace onnxverify::testing {
+namespace {
+
+TEST_CASE("a scikit-learn pipeline gives its label and its probabilities") {
+  ModelBuilder m;
+  const auto x = m.node("ai.onnx.ml:Scaler", {m.input({-1, 2})},
+                        {{"offset", Floats{1, 2}}, {"scale", Floats{2, 4}}});
+  const auto best = m.node("ArgMax", {x}, {{"axis", 1}});
+  const auto label =
+      m.node("ai.onnx.ml:ArrayFeatureExtractor", {m.integers({2}, {10, 20}, kInt32), best});
+  const auto scores = m.node("ai.onnx.ml:ZipMap", {x}, {{"classlabels_int64s", Integers{10, 20}}});
+  const graph::Graph graph = m.model({m.node("Cast", {label}, {{"to", kInt64}}), scores}).lower();
+  CHECK(run(graph, {2, 3}) == Floats{20, 2, 4});
+  CHECK(graph.outputs[0].type == graph::ElementType::Integer);
+  CHECK(mentions(m.refusal(m.node("ai.onnx.ml:ZipMap", {x}, {{"classlabels_int64s", Integers{1}}})),
+                 "1 labels"));
+}
+
+TEST_CASE("labels go from float to an integer type that holds each of them") {
+  ModelBuilder m;
+  const auto cast = [&, best = m.node("ArgMax", {m.input({2})})](const Floats& labels) {
+    return m.node("Cast", {m.node("Gather", {m.floats({2}, labels), best})}, {{"to", kInt8}});
+  };
+  CHECK(m.run(cast({-4, 7}), {0, 1}) == Floats{7});
+  CHECK(mentions(m.refusal(cast({0.5, 7})), "casting a variable"));
+  CHECK(mentions(m.refusal(cast({300, 7})), "casting a variable"));
+}
+
+TEST_CASE("LinearClassifier labels by its raw scores, and transforms them") {
+  ModelBuilder m;
+  const auto classify = [&, x = m.input({1, 2})](const char* transform, const Floats& intercepts) {
+    return m.outputs_of("ai.onnx.ml:LinearClassifier", {x}, 2,
+                        {{"coefficients", Floats{1, 2, 3, 4}},
+                         {"intercepts", intercepts},
+                         {"classlabels_ints", Integers{7, 5}},
+                         {"post_transform", transform}});
+  };
+  const auto on = [&](const char* transform, const Floats& input) {
+    return run(m.model(classify(transform, {1, -1})).lower(), input);
+  };
+  CHECK(on("NONE", {1, 1}) == Floats{5, 4, 6});
+  CHECK(on("SOFTMAX", {1, 0}) == Floats{7, 0.5, 0.5});
+  CHECK(near(on("LOGISTIC", {0, 0}), {7, 0.731059F, 0.268941F}));
+  CHECK(mentions(m.refusal(classify("PROBIT", {1, -1})[1]), "post_transform=PROBIT"));
+  CHECK(mentions(m.refusal(classify("NONE", {1})[1]), "an intercept for each"));
+}
+
+TEST_CASE("LinearRegressor has a row of coefficients for each target") {
+  ModelBuilder m;
+  const auto regress = [&, x = m.input({2})](const Attribute& other) {
+    return m.node("ai.onnx.ml:LinearRegressor", {x}, {{"coefficients", Floats{1, 2, 3, 4}}, other});
+  };
+  CHECK(m.run(regress({"targets", 2}), {1, 10}) == Floats{21, 43});
+  CHECK(mentions(m.refusal(regress({"intercepts", Floats{1}})),
+                 "`coefficients` has 4 numbers, not 2"));
+}
+
+TEST_CASE("Normalizer divides each example, unless by zero") {
+  ModelBuilder m;
+  const auto by = [&, x = m.input({2, 2})](const char* norm) {
+    return m.run(m.node("ai.onnx.ml:Normalizer", {x}, {{"norm", norm}}), {-3, -4, 0, 0});
+  };
+  CHECK(near(by("MAX"), {1, 4.0F / 3, 0, 0}));
+  CHECK(near(by("L1"), {-3.0F / 7, -4.0F / 7, 0, 0}));
+  CHECK(near(by("L2"), {-0.6F, -0.8F, 0, 0}));
+}
+
+TEST_CASE("Binarizer is strict, and an Imputer of NaN changes no number") {
+  ModelBuilder m;
+  const auto x = m.input({1, 2});
+  CHECK(m.run(m.node("ai.onnx.ml:Binarizer", {x}, {{"threshold", 1.0F}}), {1, 2}) == Floats{0, 1});
+  const auto impute = [&](float replaced) {
+    return m.node("ai.onnx.ml:Imputer", {x},
+                  {{"replaced_value_float", replaced}, {"imputed_value_floats", Floats{9}}});
+  };
+  CHECK(m.run(impute(NAN), {0, 2}) == Floats{0, 2});
+  CHECK(mentions(m.refusal(impute(0)), "replaces NaN"));
+}
+
+}  // namespace
+}  // namespace onnxverify::testing

@@ -41,7 +41,6 @@ std::uint32_t lanes_for(core::Plan plan) {
 Attack::Attack(Goal& goal, const core::Forward<float>* bounds)
     : goal_(goal),
       gradients_(goal.context, lanes_for(goal.context.plan())),
-
       clauses_(lanes()),
       distances_(lanes()),
       reaches_(lanes()),
@@ -105,17 +104,27 @@ void Attack::note_closest() {
   }
 }
 
+/// To show that a point fails in every execution can take a whole CROWN. So after one that may not,
+/// the next must be `deeper` times as far inside the unsafe set.
+void Attack::offer_closest(float deeper) {
+  const auto [last, is_first] = offered_.try_emplace(closest_start_.clause, closest_);
+  if (is_first || closest_ < deeper * last->second) {
+    last->second = closest_;
+    goal_.offer(closest_start_.point);
+  }
+}
+
 void Attack::descend(int steps) {
   constexpr float kLastReach = 0.03F;
   const float shrink = core::rough_power(kLastReach, 1 / static_cast<float>(std::max(steps, 1)));
-  float offered = INFINITY;
+  if (!goal_.is_violated()) {
+    offered_.clear();
+  }
   for (int step = 0; step <= steps && !goal_.is_surely_violated() && gradients_.run(); ++step) {
     score();
     note_closest();
-    // A point that fails in some executions is offered again only once it is much deeper.
-    if (closest_ <= 0 && (closest_ < 4 * offered || (step == steps && closest_ < offered))) {
-      offered = closest_;
-      goal_.offer(closest_start_.point);
+    if (closest_ <= 0) {
+      offer_closest(step < steps ? 4 : (goal_.is_violated() ? 1.1F : 1));
     }
     if (step == steps || goal_.context.must_stop()) {
       break;

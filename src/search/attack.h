@@ -1,6 +1,7 @@
 // Looks for counterexamples by projected gradient descent, with one restart in each lane.
 #pragma once
 
+#include <map>
 #include <random>
 #include <span>
 #include <vector>
@@ -37,6 +38,7 @@ class Attack {
   void score();
   void descend(int steps);
   void note_closest();
+  void offer_closest(float deeper);
 
   Goal& goal_;
   Gradients gradients_;
@@ -48,6 +50,8 @@ class Attack {
   std::vector<Gradients::Seed> seeds_;
   float closest_ = 0;
   Start closest_start_;
+  /// For each clause, the distance of the last point that went to the goal.
+  std::map<std::uint32_t, float> offered_;
 };
 
 }  // namespace onnxverify::search

@@ -263,17 +263,22 @@ void Ascent::run_contests(std::uint32_t index) {
 
 void Ascent::step_restriction(const TunedPass<float>::Placed& placed, float x) {
   Restriction<float>& restriction = pass_.lane(placed.lane).restrictions[placed.place];
-  const core::Line<float> line =
-      placed.coefficient > 0 ? restriction.lines.lower : restriction.lines.upper;
+  // Each choice is an index, since no branch here could be predicted.
+  const std::array lines = {restriction.lines.upper, restriction.lines.lower};
+  const core::Line<float> line = lines[static_cast<std::size_t>(placed.coefficient > 0)];
   net_.row(restriction.layer, restriction.neuron)[placed.lane] = line.slope * x + line.intercept;
 
   const float before = restriction.multiplier;
-  const bool pushes_up = before > 0 || (before == 0 && x < restriction.range.middle());
-  const float gradient = (pushes_up ? restriction.range.lower : restriction.range.upper) - x;
+  const std::size_t pushes_up = static_cast<std::size_t>(before > 0) |
+                                (static_cast<std::size_t>(before == 0) &
+                                 static_cast<std::size_t>(x < restriction.range.middle()));
+  const float gradient =
+      std::array{restriction.range.upper, restriction.range.lower}[pushes_up] - x;
   Moments& moments = multiplier_moments_[placed.lane][placed.place];
   const float after = before + restriction.scale * kMultiplierPace *
                                    adam_.step(gradient, moments.mean, moments.square);
-  restriction.multiplier = pushes_up ? core::max(after, 0.0F) : core::min(after, 0.0F);
+  // The part of it that is above 0, or below.
+  restriction.multiplier = (after + std::array{-1.0F, 1.0F}[pushes_up] * core::abs(after)) / 2;
 }
 
 void Ascent::add_row_values(std::uint32_t index) {

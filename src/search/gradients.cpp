@@ -104,17 +104,23 @@ ONNXVERIFY_VECTORIZED void through_product(const LaneNetwork& net, const Pass& p
                                            const Layer& layer) {
   const core::ProductShape shape = net.plan().parameters<core::ProductParameters>(layer).shape;
   const std::size_t lanes = net.lanes();
-  ONNXVERIFY_EACH_NEURON(j, pass.active(layer), layer.size) {
-    const core::DotStart start = core::dot_start(shape, j);
-    const float* a = pass.coefficients(layer) + j * lanes;
-    for (std::uint32_t k = 0; k < shape.depth; ++k) {
-      const std::array<std::uint32_t, 2> factors = {start.first + k,
-                                                    start.second + k * shape.columns};
-      for (std::uint32_t place = 0; place < 2; ++place) {
-        const float* other = net.read(net.plan().input_index(layer, 1 - place), factors[1 - place]);
-        float* target = gradient_of(pass, net.plan().input(layer, place), factors[place]);
+  for (std::uint32_t place = 0; place < 2; ++place) {
+    const Layer& input = net.plan().input(layer, place);
+    const std::uint32_t other = net.plan().input_index(layer, 1 - place);
+    for (std::uint32_t i = 0; i < input.size; ++i) {
+      pass.activate(input, i);
+    }
+    float* const targets = pass.coefficients(input);
+    ONNXVERIFY_EACH_NEURON(j, pass.active(layer), layer.size) {
+      const core::DotStart start = core::dot_start(shape, j);
+      const float* a = pass.coefficients(layer) + j * lanes;
+      for (std::uint32_t k = 0; k < shape.depth; ++k) {
+        const std::uint32_t first = start.first + k;
+        const std::uint32_t second = start.second + k * shape.columns;
+        const float* factor = net.read(other, place == 0 ? second : first);
+        float* target = targets + (place == 0 ? first : second) * lanes;
         ONNXVERIFY_EACH_LANE(lane, lanes) {
-          target[lane] += a[lane] * other[lane];
+          target[lane] += a[lane] * factor[lane];
         }
       }
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <iterator>
 #include <stdexcept>
 
 namespace onnxverify::certificate {
@@ -156,8 +157,10 @@ class Inspector {
       // Later layers have no bounds yet when the tree is replayed.
       require(!is_for_end || split.layer <= tree.layer, "it comes after the end that it bounds");
     });
-    std::vector<std::uint32_t> nodes(tree.leaves.size());
-    std::ranges::transform(tree.leaves, nodes.begin(), &Leaf::node);
+    std::vector<std::uint32_t> nodes;
+    for (const LeafBlock& block : tree.blocks) {
+      std::ranges::transform(block.leaves, std::back_inserter(nodes), &Leaf::node);
+    }
     inspect_cover(tree.splits, nodes);
     const auto lowest = std::span(lowest_).first(
         is_for_end ? std::ranges::upper_bound(layers_, tree.layer) - layers_.begin()

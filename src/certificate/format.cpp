@@ -33,9 +33,10 @@ void visit_fields(Item& item, Visit visit) {
     visit(item.layer, item.parameters_each, item.neurons);
   } else if constexpr (Is<Item, Tile>) {
     visit(item.layer, item.ends, item.parameters, item.positions);
+  } else if constexpr (Is<Item, LeafBlock>) {
+    visit(item.leaves, item.weights, item.multipliers, item.positions);
   } else if constexpr (Is<Item, NeuronTree>) {
-    visit(item.layer, item.objective, item.splits, item.leaves, item.weights, item.multipliers,
-          item.positions);
+    visit(item.layer, item.objective, item.splits, item.blocks);
   } else if constexpr (Is<Item, Round>) {
     visit(item.flags, item.slots, item.positions, item.tiles, item.trees);
   } else if constexpr (Is<Item, CaseProof>) {

@@ -76,7 +76,7 @@ struct Multiplier {
   float size = 0;
 };
 
-/// A node, and how many of its tree's multipliers and of the positions' `others` are its own.
+/// A node, and how many of its block's multipliers and of the positions' `others` are its own.
 struct Leaf {
   std::uint32_t node = 0;
   std::uint32_t multipliers = 0;
@@ -93,6 +93,15 @@ struct LeafView {
   PositionsView positions;
 };
 
+/// Some leaves of a tree, with their numbers leaf after leaf. Arrays of each leaf's own would slow
+/// a quick search by a tenth, and arrays for a whole tree would be moved again and again.
+struct LeafBlock {
+  std::vector<Leaf> leaves;
+  std::vector<float> weights;
+  std::vector<Multiplier> multipliers;
+  Positions positions;
+};
+
 /// Bounds one objective by its worst leaf. With no splits, it is one bound with tuned slopes.
 struct NeuronTree {
   /// 0 if the tree is to exclude a clause. Otherwise it tightens an end of this layer.
@@ -100,14 +109,12 @@ struct NeuronTree {
   /// The clause, or the end as a Tile numbers it.
   std::uint32_t objective = 0;
   std::vector<Split> splits;
-  std::vector<Leaf> leaves;
-  /// Leaf after leaf. Arrays of each leaf's own would slow a quick search by a tenth.
-  std::vector<float> weights;
-  std::vector<Multiplier> multipliers;
-  Positions positions;
+  std::vector<LeafBlock> blocks;
 
-  void add_leaf(std::uint32_t node, std::span<const float> its_weights,
-                std::span<const Multiplier> its_multipliers, std::span<const float> its_positions);
+  /// Returns the bytes that it takes.
+  std::size_t add_leaf(std::uint32_t node, std::span<const float> weights,
+                       std::span<const Multiplier> multipliers, std::span<const float> positions);
+  [[nodiscard]] std::size_t leaf_count() const;
   /// Empty unless the arrays hold exactly what the leaves take.
   [[nodiscard]] std::optional<std::vector<LeafView>> view_leaves(std::size_t rows,
                                                                  std::size_t parameters) const;

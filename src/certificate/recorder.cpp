@@ -106,11 +106,6 @@ std::uint32_t code_of(core::End end) {
   return 2U * end.neuron + end.upper;
 }
 
-template <class Tree>
-bool is_unfinished(const Tree& tree) {
-  return tree.leaves.size() != tree.splits.size() + 1;
-}
-
 }  // namespace
 
 std::uint32_t add_split(std::vector<Split>& splits, std::uint32_t node,
@@ -189,8 +184,8 @@ template void CaseRecorder::add_round(const core::Forward<double>&, bool);
 void CaseRecorder::add_tile(const BestPositions& best, const Pass& pass) {
   Tile tile = best.tile(pass);
   const bool is_of_outputs = tile.layer == pass.backward().plan().output_index();
+  const std::scoped_lock lock(mutex_);
   if (!tile.ends.empty() && has_room(bytes_of(tile.parameters) + bytes_of(tile.positions))) {
-    const std::scoped_lock lock(mutex_);
     (is_of_outputs ? proof_.rounds.back().tiles : tiles_).push_back(std::move(tile));
   }
 }
@@ -201,12 +196,13 @@ void CaseRecorder::add_end_tree(std::uint32_t layer, core::End end, std::vector<
   tree.layer = layer;
   tree.objective = code_of(end);
   tree.splits = std::move(splits);
+  std::size_t bytes = bytes_of(tree.splits);
   for (const EndLeaf& leaf : leaves) {
-    tree.add_leaf(leaf.node, {}, multipliers_of(leaf.restrictions, nullptr), leaf.positions);
+    bytes +=
+        tree.add_leaf(leaf.node, {}, multipliers_of(leaf.restrictions, nullptr), leaf.positions);
   }
-  if (has_room(bytes_of(tree.splits) + bytes_of(tree.leaves) + bytes_of(tree.multipliers) +
-               bytes_of(tree.positions))) {
-    const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(mutex_);
+  if (has_room(bytes)) {
     end_trees_.push_back(std::move(tree));
   }
 }
@@ -218,10 +214,10 @@ Place CaseRecorder::plant(std::uint32_t clause) {
 }
 
 Place CaseRecorder::split(Place place, const proof::Restriction<float>& lower_half) {
+  const std::scoped_lock lock(mutex_);
   if (!has_room(sizeof(Split))) {
     return place;
   }
-  const std::scoped_lock lock(mutex_);
   return {place.tree,
           add_split(proof_.rounds.back().trees[place.tree].splits, place.node, lower_half)};
 }
@@ -230,11 +226,9 @@ void CaseRecorder::add_leaf(Place place, std::span<const float> weights,
                             std::span<const Multiplier> multipliers,
                             std::span<const float> positions) {
   const std::scoped_lock lock(mutex_);
-  if (has_room(sizeof(Leaf) + weights.size_bytes() + multipliers.size_bytes())) {
-    NeuronTree& tree = proof_.rounds.back().trees[place.tree];
-    const std::size_t before = bytes_of(tree.positions);
-    tree.add_leaf(place.node, weights, multipliers, positions);
-    bytes_ += bytes_of(tree.positions) - before;
+  if (bytes_ <= kMostBytes) {
+    bytes_ += proof_.rounds.back().trees[place.tree].add_leaf(place.node, weights, multipliers,
+                                                              positions);
   }
 }
 
@@ -270,9 +264,11 @@ void CaseRecorder::close_input(std::uint32_t node) {
 
 CaseProof CaseRecorder::finish() && {
   for (Round& round : proof_.rounds) {
-    std::erase_if(round.trees, is_unfinished<NeuronTree>);
+    std::erase_if(round.trees, [](const NeuronTree& tree) {
+      return tree.leaf_count() != tree.splits.size() + 1;
+    });
   }
-  if (is_unfinished(proof_.inputs)) {
+  if (proof_.inputs.leaves.size() != proof_.inputs.splits.size() + 1) {
     proof_.inputs = {};
   }
   return std::move(proof_);

@@ -2,7 +2,6 @@
 // only a certificate that the checker refuses.
 #pragma once
 
-#include <atomic>
 #include <deque>
 #include <mutex>
 
@@ -47,8 +46,8 @@ class BestPositions {
 /// Threads may call it at once, except to start a round or a tree.
 class CaseRecorder {
  public:
-  /// `bytes` counts for all the cases. Past kMostBytes they record no more.
-  CaseRecorder(std::atomic<std::size_t>& bytes, bool bounds_outputs)
+  /// `bytes` counts for all the cases, which take turns. Past kMostBytes they record no more.
+  CaseRecorder(std::size_t& bytes, bool bounds_outputs)
       : bytes_(bytes), bounds_outputs_(bounds_outputs) {}
 
   /// Starts a round, once a pass over the whole box has bounded every layer with no fault.
@@ -82,11 +81,12 @@ class CaseRecorder {
   CaseProof finish() &&;
 
  private:
+  /// Under the mutex.
   bool has_room(std::size_t bytes) { return (bytes_ += bytes) <= kMostBytes; }
   void add_leaf(Place place, std::span<const float> weights,
                 std::span<const Multiplier> multipliers, std::span<const float> positions);
 
-  std::atomic<std::size_t>& bytes_;
+  std::size_t& bytes_;
   bool bounds_outputs_;
   std::mutex mutex_;
   /// Of the pass that is under way.
@@ -107,7 +107,7 @@ class Recorder {
   std::optional<Evidence> finish() &&;
 
  private:
-  std::atomic<std::size_t> bytes_ = 0;
+  std::size_t bytes_ = 0;
   std::deque<CaseRecorder> cases_;
   std::vector<float> counterexample_;
 };

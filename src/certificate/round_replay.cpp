@@ -301,9 +301,9 @@ void RoundReplay<T>::run_trees(const Round& round, const plan::Claims<T>& claims
     }
   };
   proof::parallel_for(crown_.threads(), (leaves.size() + lanes - 1) / lanes, bound_leaves);
-  for (std::size_t first = 0; first < leaves.size(); first += leaves[first].tree->leaves.size()) {
+  for (std::size_t first = 0; first < leaves.size(); first += leaves[first].tree->leaf_count()) {
     const NeuronTree& tree = *leaves[first].tree;
-    note(tree.objective, std::ranges::min(std::span(margins).subspan(first, tree.leaves.size())));
+    note(tree.objective, std::ranges::min(std::span(margins).subspan(first, tree.leaf_count())));
   }
 }
 

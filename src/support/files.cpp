@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
@@ -22,6 +23,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kFirstRead = std::size_t{1} << 16U;
 constexpr std::size_t kLongestRead = std::size_t{1} << 26U;
+constexpr std::size_t kWriteBuffer = std::size_t{1} << 16U;
 
 [[noreturn]] void fail(std::string_view action, const fs::path& path, std::string_view cause) {
   throw Error(fmt::format("cannot {} {}: {}", action, path.string(), cause));
@@ -74,8 +76,10 @@ void write_bytes(const fs::path& file_path, const fs::path& shown_path,
       fail("write", shown_path, system_cause());
     }
   };
+  // With the usual 4 KB, a content of many small pieces would take a system call for each few.
+  const auto buffer = std::make_unique_for_overwrite<std::array<char, kWriteBuffer>>();
   std::unique_ptr<std::FILE, CloseFile> file(std::fopen(file_path.c_str(), "wb"));
-  require(file != nullptr);
+  require(file != nullptr && std::setvbuf(file.get(), buffer->data(), _IOFBF, buffer->size()) == 0);
   produce([&](std::string_view piece) {
     require(piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file.get()) == 1);
   });

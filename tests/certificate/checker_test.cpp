@@ -60,14 +60,39 @@ TEST_CASE("no proof is accepted for a property that fails at one point") {
 }
 
 TEST_CASE("a dropped leaf is refused") {
-  check_tree_flaw([](NeuronTree& tree) { tree.leaves.pop_back(); },
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].leaves.pop_back(); },
                   "the leaves do not cover the region: node 2 has no leaf");
   check_tree_flaw([](NeuronTree& tree) { tree = {}; }, "node 0 has no leaf");
-  check_tree_flaw([](NeuronTree& tree) { tree.leaves[1].node = 1; }, "node 1 is used twice");
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].leaves[1].node = 1; },
+                  "node 1 is used twice");
   check_tree_flaw([](NeuronTree& tree) { tree.splits[0].node = 1; }, "before any split");
   CaseProof proof = Absolute::by_input_split();
   proof.inputs.leaves = {2};
   check_flaw(Absolute(kTrueLimit).check(proof), "do not cover the region: node 1 has no leaf");
+}
+
+TEST_CASE("every leaf of a long tree is kept, and must hold, whichever block it is in") {
+  constexpr std::uint32_t kSplits = 200;
+  const auto check_with = [](std::uint32_t weak_node) {
+    CaseProof proof = Absolute::by_crown();
+    NeuronTree& tree = Absolute::add_tree(proof, {});
+    // Slices come off the second ReLU's input from 1 down to 0, and the last half is x >= 0.
+    for (std::uint32_t k = 0; k < kSplits; ++k) {
+      tree.splits.push_back(
+          {k == 0 ? 0 : 2 * k - 1, Absolute::kRelu, 1, 1 - static_cast<float>(k + 1) / kSplits});
+    }
+    for (std::uint32_t node = 2; node <= 2 * kSplits; node += 2) {
+      tree.add_leaf(node, std::vector{node == weak_node ? 0.0F : 1.0F},
+                    std::vector<Multiplier>{{0, 1}}, std::vector<float>{0, 0});
+    }
+    Absolute::add_leaf(tree, 2 * kSplits - 1, {1, 0}, {{1, 1}});
+    REQUIRE(tree.blocks.size() > 2);
+    return Absolute(kTrueLimit).check(decode(encode({{}, {}, {{proof}, {}}}), "c").evidence);
+  };
+  CHECK(check_with(0).verdict == Verdict::Verified);
+  for (const std::uint32_t node : {2U, kSplits, 2 * kSplits}) {
+    check_flaw(check_with(node), "do not exclude clause 0");
+  }
 }
 
 TEST_CASE("a slope out of range is refused wherever it stands") {
@@ -84,20 +109,20 @@ TEST_CASE("a slope out of range is refused wherever it stands") {
 }
 
 TEST_CASE("a negative multiplier or weight is refused") {
-  check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].size = -1; },
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].multipliers[0].size = -1; },
                   "a multiplier is negative");
-  check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].size = INFINITY; },
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].multipliers[0].size = INFINITY; },
                   "a multiplier is not a finite number");
-  check_tree_flaw([](NeuronTree& tree) { tree.weights[0] = -1; }, "a weight is negative");
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].weights[0] = -1; }, "a weight is negative");
 }
 
 TEST_CASE("a leaf whose numbers are allowed but do not work is refused") {
   const std::string_view refusal = "do not exclude clause 0";
-  check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].size = 0; }, refusal);
-  check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].end = 1; }, refusal);
-  check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].end = 2; }, refusal);
-  check_tree_flaw([](NeuronTree& tree) { tree.multipliers[0].size = 3e38F; }, refusal);
-  check_tree_flaw([](NeuronTree& tree) { tree.weights[0] = 0; }, refusal);
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].multipliers[0].size = 0; }, refusal);
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].multipliers[0].end = 1; }, refusal);
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].multipliers[0].end = 2; }, refusal);
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].multipliers[0].size = 3e38F; }, refusal);
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].weights[0] = 0; }, refusal);
 }
 
 TEST_CASE("indices and counts that do not fit the model are refused") {
@@ -105,8 +130,9 @@ TEST_CASE("indices and counts that do not fit the model are refused") {
   check_tree_flaw([](NeuronTree& tree) { tree.splits[0].layer = 1; }, "not an activation");
   check_tree_flaw([](NeuronTree& tree) { tree.splits[0].neuron = 2; }, "there is no neuron 2");
   check_tree_flaw([](NeuronTree& tree) { tree.splits[0].point = NAN; }, "not a finite number");
-  check_tree_flaw([](NeuronTree& tree) { tree.weights.pop_back(); }, "number of weights");
-  check_tree_flaw([](NeuronTree& tree) { tree.positions.codes[0] = 0xFF; }, "number of slopes");
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].weights.pop_back(); }, "number of weights");
+  check_tree_flaw([](NeuronTree& tree) { tree.blocks[0].positions.codes[0] = 0xFF; },
+                  "number of slopes");
   check_flaw(Absolute(kTrueLimit).check(Evidence{}), "it covers 0 boxes, and the region has 1");
 }
 
@@ -152,7 +178,8 @@ TEST_CASE("a tree for an end proves what rests on that end, and only from the la
   check_flaw(check_with([](NeuronTree& tree) { tree.objective = 2; }), "its end is out of range");
   check_flaw(check_with([](NeuronTree& tree) { tree.layer = 9; }), "there is no layer 9");
   check_flaw(check_with([](NeuronTree& tree) { tree.splits[0].layer = 4; }), "comes after the end");
-  check_flaw(check_with([](NeuronTree& tree) { tree.leaves.pop_back(); }), "node 2 has no leaf");
+  check_flaw(check_with([](NeuronTree& tree) { tree.blocks[0].leaves.pop_back(); }),
+             "node 2 has no leaf");
 }
 
 TEST_CASE("an empty leaf does not bound the end that its lane had in a wider layer") {

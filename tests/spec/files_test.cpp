@@ -112,5 +112,24 @@ TEST_CASE("a file that cannot be written leaves nothing behind") {
   CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
 }
 
+TEST_CASE("a file that is written in pieces is whole, or left as it was") {
+  const testing::ScratchFolder folder;
+  const std::filesystem::path path = folder.path() / "file";
+  const std::string piece(50'000, 'x');
+  const auto produce = [&](const PutBytes& put) {
+    for (const std::string_view each : {std::string_view(piece), {}, {piece}, {"end"}}) {
+      put(each);
+    }
+  };
+  write_file_in_pieces(path, produce);
+  const auto give_up = [&](const PutBytes& put) {
+    put(piece);
+    throw std::length_error("no more");
+  };
+  CHECK_THROWS_AS(write_file_in_pieces(path, give_up), std::length_error);
+  CHECK(read_file(path, 1U << 20U) == piece + piece + "end");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+}
+
 }  // namespace
 }  // namespace onnxverify::testing

@@ -44,7 +44,7 @@ class Renaming {
       } else if (!name.empty()) {
         name.insert(0, prefix_);
       }
-      builder_.charge((sizeof(name) + length + name.size()) / 4);
+      builder_.charge((sizeof(std::string) + length + name.size()) / 4);
     }
     return names;
   }
@@ -63,7 +63,7 @@ std::size_t bytes_of(const OnnxNode& node) {
     bytes += sizeof(attribute) + attribute.name.size() + attribute.reference.size();
   }
   for (const std::string& name : node.captured) {
-    bytes += sizeof(name) + name.size();
+    bytes += sizeof(std::string) + name.size();
   }
   return bytes;
 }

@@ -72,9 +72,12 @@ class Inspector {
   Inspector(core::Plan plan, const spec::Case& which) : plan_(plan), which_(which) {}
 
   void inspect_round(const Round& round) {
-    require(round.flags <= (Round::kRelaxes | Round::kKeeps | Round::kOutputs), "unknown flags");
-    require(round.has(Round::kRelaxes) ||
-                (round.flags == 0 && round.tiles.empty() && round.trees.empty()),
+    const bool has_choices = !round.tiles.empty() || !round.trees.empty();
+    require(round.flags <= Round::kSecondOrder, "unknown flags");
+    require(round.flags != Round::kSecondOrder || !has_choices,
+            "second-order bounds allow no slopes or splits");
+    require(round.has(Round::kRelaxes) || round.flags == Round::kSecondOrder ||
+                (round.flags == 0 && !has_choices),
             "intervals alone allow no slopes or splits");
     lowest_.clear();
     layers_.clear();

@@ -11,7 +11,7 @@ recorder_dep = declare_dependency(
 )
 
 # The file and its checker. They link nothing of search, and tests/certificate shows it.
-certificate_deps = [recorder_dep, support_dep, fmt_dep, dependency('nettle')]
+certificate_deps = [recorder_dep, sdp_dep, support_dep, fmt_dep, dependency('nettle')]
 certificate_dep = declare_dependency(
   link_with: static_library(
     'certificate',

@@ -126,6 +126,8 @@ struct Round {
     kRelaxes = 1,  ///< CROWN. Without it there are only intervals.
     kKeeps = 2,    ///< No looser than the round before.
     kOutputs = 4,  ///< The outputs' own bounds are tightened too.
+    /// With no other flag and no choices: the bounds of sdp::SecondOrder, which makes its own.
+    kSecondOrder = 8,
   };
 
   std::uint32_t flags = 0;

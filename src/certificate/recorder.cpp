@@ -181,6 +181,12 @@ void CaseRecorder::add_round(const core::Forward<T>& forward, bool keeps_bounds)
 template void CaseRecorder::add_round(const core::Forward<float>&, bool);
 template void CaseRecorder::add_round(const core::Forward<double>&, bool);
 
+void CaseRecorder::add_second_order_round() {
+  Round round;
+  round.flags = Round::kSecondOrder;
+  proof_.rounds.insert(proof_.rounds.begin(), std::move(round));
+}
+
 void CaseRecorder::add_tile(const BestPositions& best, const Pass& pass) {
   Tile tile = best.tile(pass);
   const bool is_of_outputs = tile.layer == pass.backward().plan().output_index();

@@ -54,6 +54,7 @@ class CaseRecorder {
   /// Tiles and trees go with the latest round in float.
   template <class T>
   void add_round(const core::Forward<T>& forward, bool keeps_bounds = false);
+  void add_second_order_round();
   /// For the pass that is under way or, if it is of the outputs, for the one just ended.
   void add_tile(const BestPositions& best, const proof::TunedPass<float>& pass);
   /// A whole tree that has tightened an end, for the pass that is under way.

@@ -5,6 +5,7 @@
 
 #include "proof/softmax_outputs.h"
 #include "proof/team.h"
+#include "sdp/second_order.h"
 
 namespace onnxverify::certificate {
 namespace {
@@ -53,6 +54,22 @@ std::optional<std::vector<proof::Restriction<T>>> restrictions_of(const core::Fo
   return all;
 }
 
+bool replay_second_order(proof::Crown<double>& crown, const plan::Claims<double>& claims,
+                         proof::Ledger& ledger) {
+  sdp::SecondOrder second_order(crown);
+  if (!second_order.propagate()) {
+    return false;
+  }
+  ledger.note_rows(claims, second_order.bound_rows(claims.rows));
+  return true;
+}
+
+/// Search has them only in double, and the replay in double has already noted what they show.
+bool replay_second_order(proof::Crown<float>& /*crown*/, const plan::Claims<float>& /*claims*/,
+                         proof::Ledger& /*ledger*/) {
+  return false;
+}
+
 }  // namespace
 
 template <class T>
@@ -77,6 +94,11 @@ bool RoundReplay<T>::run(const spec::Case& which, const plan::Claims<T>& claims,
       break;
     }
     crown_.set_box(which);
+    if (round.has(Round::kSecondOrder)) {
+      has_bounds = false;
+      is_free_of_faults |= replay_second_order(crown_, claims, ledger);
+      continue;
+    }
     has_bounds = bound_layers(round, claims, has_bounds);
     if (!has_bounds) {
       continue;

@@ -30,7 +30,7 @@ std::uint64_t relaxation_size(Plan plan, const Layer& layer) {
     case Primitive::Normalize: {
       const std::uint32_t width = plan.parameters<NormalizeParameters>(layer).width;
       return coupled_size(layer, width) +
-             (plan.header().layout == Layout::Host ? 4 * (size / width) : 0);
+             (plan.header().layout == Layout::Host ? 6 * (size / width) : 0);
     }
     default:
       return 0;

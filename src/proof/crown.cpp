@@ -61,13 +61,13 @@ unsigned Crown<T>::threads_for(std::uint32_t index, std::size_t rows) const {
 
 template <class T>
 void Crown<T>::bound_statistics(const Layer& normalize) {
+  constexpr core::Interval<T> kUnknown = {-core::kInfinity<T>, core::kInfinity<T>};
   const std::uint32_t width =
       forward_.plan().template parameters<core::NormalizeParameters>(normalize).width;
   const std::uint32_t input = forward_.plan().input_index(normalize);
   std::vector<plan::ClaimRow<T>> rows(4 * (normalize.size / width));
   for (std::uint32_t first = 0, row = 0; first < normalize.size; first += width, row += 4) {
-    constexpr core::Interval<T> kUnknown = {-core::kInfinity<T>, core::kInfinity<T>};
-    core::statistics_of(forward_, normalize, first) = {kUnknown, kUnknown};
+    core::statistics_of(forward_, normalize, first) = {kUnknown, kUnknown, kUnknown};
     const core::NormalizedGroup<T> group(forward_, normalize, first);
     for (std::uint32_t k = 0; k < width; ++k) {
       const T weight = group.deviation_at_center(k).middle();
@@ -82,18 +82,21 @@ void Crown<T>::bound_statistics(const Layer& normalize) {
     return core::Interval<T>{static_cast<T>(ends[row]), static_cast<T>(-ends[row + 1])};
   };
   for (std::uint32_t first = 0, row = 0; first < normalize.size; first += width, row += 4) {
-    core::statistics_of(forward_, normalize, first) = {between(row), between(row + 2)};
+    core::statistics_of(forward_, normalize, first) = {between(row), between(row + 2), kUnknown};
   }
 }
 
 template <class T>
-bool Crown<T>::run_layers(const Tightener& tighten) {
+bool Crown<T>::run_layers(const Tightener& tighten, const Tightener& narrow) {
   const core::Plan plan = forward_.plan();
   refined_relus_ = 0;
   for (fault_layer_ = 0; fault_layer_ < plan.layer_count(); ++fault_layer_) {
     if (forward_.has_statistics() &&
         plan.layer(fault_layer_).primitive == core::Primitive::Normalize) {
       bound_statistics(plan.layer(fault_layer_));
+      if (narrow) {
+        narrow(fault_layer_);
+      }
     }
     fault_ = forward_.step(fault_layer_);
     if (fault_ != core::Fault::None) {
@@ -110,7 +113,7 @@ template <class T>
 bool Crown<T>::propagate_intervals() {
   forward_.keep_relaxations(false);
   forward_.provide_statistics(false);
-  return run_layers(nullptr);
+  return run_layers(nullptr, nullptr);
 }
 
 template <class T>
@@ -119,10 +122,10 @@ bool Crown<T>::propagate() {
 }
 
 template <class T>
-bool Crown<T>::propagate(const Tightener& tighten, Statistics statistics) {
+bool Crown<T>::propagate(const Tightener& tighten, Statistics statistics, const Tightener& narrow) {
   forward_.keep_relaxations(true);
   forward_.provide_statistics(statistics == Statistics::FromBackwardPasses);
-  return run_layers(tighten);
+  return run_layers(tighten, narrow);
 }
 
 template <class T>

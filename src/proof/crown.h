@@ -37,7 +37,9 @@ class Crown {
   // with intervals alone.
   bool propagate_intervals();
   bool propagate();
-  bool propagate(const Tightener& tighten, Statistics statistics = Statistics::FromBackwardPasses);
+  /// `narrow` gets each Normalize layer between its backward passes and its step.
+  bool propagate(const Tightener& tighten, Statistics statistics = Statistics::FromBackwardPasses,
+                 const Tightener& narrow = nullptr);
   [[nodiscard]] bool has_bounds() const { return fault_ == core::Fault::None; }
   [[nodiscard]] core::Fault fault() const { return fault_; }
   [[nodiscard]] std::uint32_t fault_layer() const { return fault_layer_; }
@@ -75,7 +77,7 @@ class Crown {
   [[nodiscard]] unsigned threads_for(std::uint32_t index, std::size_t rows) const;
 
  private:
-  bool run_layers(const Tightener& tighten);
+  bool run_layers(const Tightener& tighten, const Tightener& narrow);
   void refine_ends(std::uint32_t index);
   void bound_statistics(const core::Layer& normalize);
 

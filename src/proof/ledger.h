@@ -23,7 +23,12 @@ class Ledger {
   /// Bounds each row by itself over the Crown's box: see Crown::bound_rows.
   template <class T>
   void note_rows(Crown<T>& crown, const plan::Claims<T>& claims, bool goes_backward = true) {
-    const std::vector<double> bounds = crown.bound_rows(claims.rows, goes_backward);
+    note_rows(claims, crown.bound_rows(claims.rows, goes_backward));
+  }
+
+  /// Takes in a lower bound of each row over the whole box.
+  template <class T>
+  void note_rows(const plan::Claims<T>& claims, std::span<const double> bounds) {
     for (std::uint32_t clause = 0; clause < margins_.size(); ++clause) {
       for (const std::uint32_t row : claims.clauses[clause]) {
         note(clause, claims.rows[row].margin(bounds[row]),

@@ -4,6 +4,7 @@
 
 #include "proof/device_crown.h"
 #include "proof/softmax_outputs.h"
+#include "sdp/second_order.h"
 #include "search/names.h"
 
 namespace onnxverify::search {
@@ -86,6 +87,7 @@ bool CaseBounds::bound_layers(Crown<T>& crown, bool intervals) {
   outcome_.method = intervals ? "intervals" : "CROWN";
   crown.set_box(which_);
   intervals ? crown.propagate_intervals() : crown.propagate();
+  lost_a_gain_ = !intervals && sdp::lost_track_of_a_gain(crown);
   if (!note_pass(crown)) {
     return false;
   }
@@ -160,7 +162,9 @@ void CaseBounds::optimise_clauses(const Ascent::Schedule& schedule) {
 void CaseBounds::optimise_everything() {
   outcome_.method = "alpha-CROWN";
   crown_.set_box(which_);
-  if (!tuner().tighten(kEndSteps, false)) {
+  const bool has_bounds = tuner().tighten(kEndSteps, false);
+  lost_a_gain_ = sdp::lost_track_of_a_gain(crown_);
+  if (!has_bounds) {
     fault_ = context_.describe(crown_.fault(), crown_.fault_layer());
     return;
   }
@@ -252,6 +256,36 @@ void CaseBounds::run_method() {
   if (method == Method::AlphaCrown && is_within_own_rounding()) {
     bound_in_double();
   }
+}
+
+void CaseBounds::recover_gains() {
+  if (!lost_a_gain_ || context_.must_stop() || (query_.has_property && is_settled())) {
+    return;
+  }
+  Crown<double> crown(context_, context_.threads());
+  crown.set_box(which_);
+  sdp::SecondOrder second_order(crown);
+  if (!second_order.propagate()) {
+    return;
+  }
+  outcome_.method = "second-order bounds";
+  is_free_of_faults_ = true;
+  if (recorder_ != nullptr) {
+    recorder_->add_second_order_round();
+  }
+  // The rows go first, so that their bounds are those of a checker, which wants no outputs.
+  const auto claims =
+      plan::lower_claims<double>(context_.plan(), query_, which_, context_.semantics());
+  ledger_.note_rows(claims, second_order.bound_rows(claims.rows));
+  if (!outputs_.empty()) {
+    second_order.refine_outputs();
+    proof::tighten_softmax_outputs(crown);
+    note_outputs(crown.forward());
+  }
+  note_widening(crown.forward());
+}
+
+void CaseBounds::report_outputs() {
   for (std::size_t j = 0; j < outputs_.size(); ++j) {
     outcome_.lower[j] = std::min(outcome_.lower[j], outputs_[j].lower);
     outcome_.upper[j] = std::max(outcome_.upper[j], outputs_[j].upper);

@@ -13,13 +13,16 @@ namespace onnxverify::search {
 
 class CaseBounds {
  public:
-  /// `outcome` gets the method's name, and its output bounds are widened to hold this case's.
-  /// `recorder` is null unless a certificate is wanted.
+  /// `outcome` gets the method's name. `recorder` is null unless a certificate is wanted.
   CaseBounds(Crown<float>& crown, const spec::Query& query, const spec::Case& which,
              Outcome& outcome, CaseRecorder* recorder);
 
   /// The whole of a named method; of Method::Auto, intervals and CROWN.
   void run_method();
+  /// For an open case whose last pass lost track of a normalization's gain.
+  void recover_gains();
+  /// Widens the Outcome's output bounds to hold this case's.
+  void report_outputs();
   /// Gives the Crown this case's bounds again, after another case has used it.
   void restore();
   /// alpha-CROWN on top of the Crown's bounds, with `further` after it on each layer.
@@ -78,6 +81,7 @@ class CaseBounds {
   Ledger ledger_;
   std::vector<core::Interval<double>> outputs_;
   bool is_free_of_faults_ = false;
+  bool lost_a_gain_ = false;
   std::string fault_;
   std::uint32_t widening_layer_ = 0;
   std::unique_ptr<Tuner> tuner_;

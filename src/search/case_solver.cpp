@@ -119,6 +119,8 @@ void CaseSolver::bound() {
   if (context_.options().method == Method::Auto && !bounds_.ledger().is_proved() && !is_settled()) {
     attack(worst_corners(), kBriefSteps);
   }
+  bounds_.recover_gains();
+  bounds_.report_outputs();
 }
 
 void CaseSolver::report_progress(std::size_t open, double margin) const {

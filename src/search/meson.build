@@ -21,7 +21,7 @@ search_dep = declare_dependency(
       'verify.cpp',
     ),
     cpp_args: ['-fno-trapping-math', '-fopenmp-simd', vector_args],
-    dependencies: recorder_dep,
+    dependencies: [recorder_dep, sdp_dep],
   ),
-  dependencies: recorder_dep,
+  dependencies: [recorder_dep, sdp_dep],
 )

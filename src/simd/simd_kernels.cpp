@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <span>
 
-#include "core/kernels/support.h"
+#include "core/kernels/portable.h"
 #include "simd/sweep_plan.h"
 
 // Registers are blocked in arrays, which vectors of no fixed size cannot be.
@@ -15,6 +15,14 @@
 #include <hwy/foreach_target.h>
 // Must follow foreach_target.h.
 #include <hwy/highway.h>
+
+// Once, in the first of the passes that foreach_target.h makes.
+#ifndef ONNXVERIFY_HAS_PORTABLE_MULTIPLY
+#define ONNXVERIFY_HAS_PORTABLE_MULTIPLY
+namespace onnxverify::core::portable {
+#include "simd/matrix_product.inl"
+}  // namespace onnxverify::core::portable
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace onnxverify::core::HWY_NAMESPACE {
@@ -90,7 +98,10 @@ template <class T>
 const Kernels<T>* table() {
   return &portable_kernels<T>();
 }
+using portable::multiply;
 #else
+#include "simd/matrix_product.inl"
+
 #include "core/kernels/products.inl"
 #include "core/kernels/rows.inl"
 // Last, because it holds the table.
@@ -143,6 +154,20 @@ std::vector<const core::Kernels<T>*> supported_kernels() {
 
 template std::vector<const core::Kernels<float>*> supported_kernels();
 template std::vector<const core::Kernels<double>*> supported_kernels();
+
+Multiply multiply_like(const core::Kernels<double>& table) {
+#if HWY_TARGETS & HWY_AVX3
+  if (table.lane_multiple == core::N_AVX3::Ops<double>::kWidth) {
+    return core::N_AVX3::multiply;
+  }
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (table.lane_multiple == core::N_AVX2::Ops<double>::kWidth) {
+    return core::N_AVX2::multiply;
+  }
+#endif
+  return table.lane_multiple > 1 ? core::HWY_NAMESPACE::multiply : core::portable::multiply;
+}
 
 }  // namespace onnxverify::simd
 #endif

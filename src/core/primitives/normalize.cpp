@@ -285,6 +285,9 @@ void NormalizedGroup<T>::find_variance(T epsilon, const Statistics<T>* known) {
       down(sqrt_bounds(max(at_center.lower, T(0))).lower - sqrt_bounds(step_square_).upper);
   variance.lower = max(variance.lower, nearest > 0 ? down(nearest * nearest) : 0);
   variance = intersect(termwise * share_, variance);
+  if (known != nullptr) {
+    variance = intersect(known->variance, variance);
+  }
   center_variance_ = at_center + I::point(epsilon);
   variance_ = variance + I::point(epsilon);
 }

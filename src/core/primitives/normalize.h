@@ -6,12 +6,13 @@
 
 namespace onnxverify::core {
 
-/// Bounds on two sums over a group, for which a backward pass can do far better than the box: of x,
-/// and of x times the middle of NormalizedGroup::deviation_at_center.
+/// Bounds on sums over a group, for which the host can do far better than the box: of x, of x times
+/// the middle of NormalizedGroup::deviation_at_center, and the variance without epsilon.
 template <class T>
 struct Statistics {
   Interval<T> plain;
   Interval<T> weighted;
+  Interval<T> variance;
 };
 
 /// Where a Host Plan keeps them, for the group that begins at `first`.

@@ -1,0 +1,220 @@
+// With t the axis, along = mean(t d) and across = d - t along, the variance is
+// (2 - mean(t^2)) along^2 + mean(across^2). The first part is known well, since `along` is linear.
+// The second is a sum of squares, and far below the sum of each square's own greatest value.
+#include "sdp/normalization.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/elementary.h"
+#include "core/primitives/coupling.h"
+#include "sdp/squares.h"
+
+namespace onnxverify::sdp {
+namespace {
+
+constexpr int kSpreadSteps = 16;
+
+double mean_of(std::span<const double> x) {
+  return std::accumulate(x.begin(), x.end(), 0.0) / static_cast<double>(x.size());
+}
+
+/// Empty if the centre has no deviation to speak of.
+std::vector<double> axis_of(std::span<const double> center, bool centers) {
+  std::vector<double> axis(center.begin(), center.end());
+  // The second time takes off what rounding has left of a large mean.
+  for (int time = 0; centers && time < 2; ++time) {
+    std::ranges::for_each(axis, [mean = mean_of(axis)](double& each) { each -= mean; });
+  }
+  const double size = length(axis) / std::sqrt(static_cast<double>(axis.size()));
+  if (!(size > 0x1p-30 * sum_of_magnitudes(center) && size > 0x1p-60)) {
+    return {};
+  }
+  assign_scaled(axis, axis, 1 / size);
+  return axis;
+}
+
+/// Rows of weights on a group's inputs: each neuron's `across`, then `along`, then the mean.
+Matrix weights_for(std::span<const double> axis, bool centers) {
+  const std::size_t n = axis.size();
+  const double share = 1 / static_cast<double>(n);
+  Matrix weights(n + 2, n);
+  assign_scaled(weights[n], axis, share);
+  std::ranges::fill(weights[n + 1], share);
+  for (std::size_t j = 0; j < n; ++j) {
+    assign_scaled(weights[j], weights[n], -axis[j]);
+    add_scaled(weights[j], weights[n + 1], centers ? -1 : 0);
+    weights[j][j] += 1;
+  }
+  return weights;
+}
+
+/// One group's forms, in the order of `weights_for`.
+Forms split_group(const FormBounds& bounds, const Forms& inputs, std::size_t first,
+                  std::span<const double> axis, bool centers) {
+  Forms forms =
+      combine(bounds.algebra(), bounds.symbols(), inputs, first, weights_for(axis, centers));
+  // A weight's rounding, and the axis's own mean that it leaves out, are far below this.
+  const double widest = std::abs(std::ranges::max(axis, {}, [](double t) { return std::abs(t); }));
+  const double doubt = kSlop * (1 + widest) * (1 + widest) / static_cast<double>(axis.size());
+  double error = 0;
+  for (std::size_t k = first; k < first + axis.size(); ++k) {
+    error += doubt * bounds.symbols().magnitude(inputs, k);
+  }
+  std::ranges::for_each(forms.error, [error](double& each) { each += error; });
+  return forms;
+}
+
+class Gain {
+ public:
+  Gain(double spread, double epsilon) : spread_{0, spread}, epsilon_(epsilon) {}
+
+  /// For `along` above 0.
+  [[nodiscard]] Interval variance(Interval along) const {
+    return along * along * Interval{1 - kSlop, 1 + kSlop} + spread_;
+  }
+  [[nodiscard]] Interval operator()(Interval along) const {
+    const Interval v = variance(along) + Interval::point(epsilon_);
+    return core::reciprocal(
+        Interval{core::sqrt_bounds(v.lower).lower, core::sqrt_bounds(v.upper).upper});
+  }
+  /// It rises with `along`.
+  [[nodiscard]] Interval cosine(Interval along) const {
+    const auto at = [this](double end) { return (*this)(Interval::point(end)) * end; };
+    return {at(along.lower).lower, at(along.upper).upper};
+  }
+  [[nodiscard]] double slope(Interval along) const {
+    const double rise = (*this)(Interval::point(along.upper)).middle() -
+                        (*this)(Interval::point(along.lower)).middle();
+    return rise / (along.upper - along.lower + core::kDust<double>);
+  }
+  /// What gain - slope * along can be.
+  [[nodiscard]] Interval intercept(Interval along, double slope) const {
+    constexpr int kPieces = 512;
+    Interval found = {core::kInfinity<double>, -core::kInfinity<double>};
+    for (int k = 0; k < kPieces; ++k) {
+      const Interval piece = {std::lerp(along.lower, along.upper, double(k) / kPieces),
+                              std::lerp(along.lower, along.upper, double(k + 1) / kPieces)};
+      found = hull((*this)(piece)-piece * slope, found);
+    }
+    return found;
+  }
+
+ private:
+  Interval spread_;
+  double epsilon_;
+};
+
+class Describer {
+ public:
+  Describer(const FormBounds& bounds, const core::NormalizeParameters& parameters,
+            const Forms& inputs)
+      : bounds_(bounds), parameters_(parameters), inputs_(inputs), layer_(made_.normalization) {
+    const std::size_t groups = inputs.size() / parameters.width;
+    layer_.width = parameters.width;
+    layer_.first_symbol = bounds.symbols().count;
+    layer_.first_product = bounds.symbols().product_magnitudes.size();
+    layer_.gains = Matrix(groups, layer_.first_symbol + 2 * groups);
+    layer_.across = Matrix(inputs.size(), layer_.first_symbol);
+  }
+
+  std::optional<DescribedNormalization> run() && {
+    for (std::size_t first = 0; first < inputs_.size(); first += layer_.width) {
+      if (!add_group(first)) {
+        return std::nullopt;
+      }
+    }
+    return std::move(made_);
+  }
+
+ private:
+  bool add_group(std::size_t first) {
+    const std::size_t n = layer_.width;
+    const bool centers = parameters_.centers != 0;
+    const std::vector<double> axis = axis_of(std::span(inputs_.center).subspan(first, n), centers);
+    if (axis.empty()) {
+      return false;
+    }
+    layer_.axis.insert(layer_.axis.end(), axis.begin(), axis.end());
+    const Forms forms = split_group(bounds_, inputs_, first, axis, centers);
+    const std::vector<Interval> ranges = bounds_.ranges(select(forms, {{{n, 1}, {n + 1, 1}}}));
+    std::vector<double> bends = bounds_.bends(forms);
+    for (std::size_t k = 0; k < n; ++k) {
+      bends[k] = core::up(bends[k] + std::abs(forms.center[k]));
+      std::ranges::copy(forms.linear[k], layer_.across[first + k].begin());
+    }
+    const double spread = spread_of(forms, std::span(bends).first(n));
+    if (!(ranges[0].lower > 0x1p-40 && core::is_finite(ranges[0].upper + spread + bends[n]))) {
+      return false;
+    }
+    made_.means.push_back(ranges[1]);
+    add_gain(forms, bends[n], ranges[0], spread);
+    add_products(first, bends);
+    return true;
+  }
+
+  /// At least mean(across^2).
+  [[nodiscard]] double spread_of(const Forms& forms, std::span<const double> bends) const {
+    Matrix rows(bends.size(), forms.linear.columns());
+    for (std::size_t k = 0; k < bends.size(); ++k) {
+      std::ranges::copy(forms.linear[k], rows[k].begin());
+    }
+    const double reach = std::sqrt(bound_squares(bounds_.algebra(), std::move(rows),
+                                                 FirstRow::IsSquared, kSpreadSteps)) +
+                         length(bends);
+    return core::up(reach * reach / static_cast<double>(bends.size()) * (1 + kSlop));
+  }
+
+  void add_gain(const Forms& forms, double bend, Interval along, double spread) {
+    const Gain gain(spread, parameters_.epsilon);
+    const double slope = gain.slope(along);
+    const std::size_t group = layer_.groups.size();
+    const std::span<double> row = layer_.gains[group];
+    assign_scaled(row, forms.linear[layer_.width], slope);
+    // The bend has room for the rounding of that row.
+    const Interval rest = gain.intercept(along, slope) +
+                          Interval::point(forms.center[layer_.width]).widened(bend) * slope;
+    row[layer_.first_symbol + 2 * group + 1] = rest.radius_from(rest.middle());
+    const Interval cosine = gain.cosine(along);
+    const double tangent = core::up(core::sqrt_bounds(spread).upper / along.lower * (1 + kSlop));
+    layer_.groups.push_back({{gain(along), tangent},
+                             gain.variance(along),
+                             rest.middle(),
+                             cosine.middle(),
+                             cosine.radius_from(cosine.middle()),
+                             along.upper});
+  }
+
+  void add_products(std::size_t first, std::span<const double> bends) {
+    const Normalization::Group& group = layer_.groups.back();
+    const double swing = group.cone.gain.radius_from(group.central_gain);
+    const double gain_reach = sum_of_magnitudes(layer_.gains[layer_.groups.size() - 1]);
+    const Interval cosine = Interval::point(group.cosine_middle).widened(group.cosine_radius);
+    for (std::size_t k = 0; k < layer_.width; ++k) {
+      const double reach = sum_of_magnitudes(layer_.across[first + k]);
+      const double across = core::up((reach + bends[k]) * (1 + kSlop));
+      layer_.excess.push_back(core::up<3>(swing * bends[k] + kSlop * gain_reach * reach));
+      made_.product_magnitudes.push_back(core::up(swing * across));
+      made_.outputs.push_back(
+          (cosine * layer_.axis[first + k]).widened(core::up(group.cone.gain.upper * across)));
+    }
+  }
+
+  const FormBounds& bounds_;
+  const core::NormalizeParameters& parameters_;
+  const Forms& inputs_;
+  DescribedNormalization made_;
+  Normalization& layer_;
+};
+
+}  // namespace
+
+std::optional<DescribedNormalization> describe_normalization(
+    const FormBounds& bounds, const core::NormalizeParameters& parameters, const Forms& inputs) {
+  if (!(parameters.epsilon >= 0)) {
+    return std::nullopt;
+  }
+  return Describer(bounds, parameters, inputs).run();
+}
+
+}  // namespace onnxverify::sdp

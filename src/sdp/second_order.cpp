@@ -1,0 +1,266 @@
+#include "sdp/second_order.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/primitives/normalize.h"
+
+namespace onnxverify::sdp {
+namespace {
+
+using core::Layer;
+using core::Primitive;
+
+/// With these limits a pass takes under a minute and a few hundred megabytes.
+constexpr std::size_t kMostSymbols = 1024;
+constexpr std::size_t kMostRefined = kMostTerms / 2;
+constexpr std::size_t kWidestLayer = 2048;
+/// A layer of scores or statistics, which is cheap to bound well.
+constexpr std::size_t kSmallLayer = 64;
+
+bool is_relu(core::Plan plan, const Layer& layer) {
+  return layer.primitive == Primitive::Activation &&
+         plan.parameters<core::Activation>(layer).function == core::Function::Relu;
+}
+
+bool is_small_enough(const core::Forward<double>& forward) {
+  const core::Plan plan = forward.plan();
+  std::size_t inputs = 0;
+  for (std::uint32_t j = 0; j < plan.layer(0).size; ++j) {
+    inputs += varies(forward.bounds(plan.layer(0))[j]) ? 1 : 0;
+  }
+  std::size_t refined = 0;
+  std::size_t widest = plan.output().size;
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    const Layer& layer = plan.layer(index);
+    if (layer.has(Layer::kRefined) || layer.primitive == Primitive::Normalize) {
+      refined += layer.size;
+      widest = std::max<std::size_t>(widest, layer.size);
+    }
+  }
+  return inputs <= kMostSymbols && refined <= kMostRefined && widest <= kWidestLayer;
+}
+
+template <class Wanted>
+std::vector<std::uint32_t> neurons_of(const Layer& layer, Wanted wanted) {
+  std::vector<std::uint32_t> neurons(layer.size);
+  std::iota(neurons.begin(), neurons.end(), 0U);
+  std::erase_if(neurons, std::not_fn(wanted));
+  return neurons;
+}
+
+bool every(std::uint32_t /*neuron*/) {
+  return true;
+}
+
+}  // namespace
+
+template <class T>
+bool lost_track_of_a_gain(const proof::Crown<T>& crown) {
+  const core::Plan plan = crown.forward().plan();
+  for (std::uint32_t index = 0; index < plan.layer_count() && index <= crown.fault_layer();
+       ++index) {
+    const Layer& layer = plan.layer(index);
+    if (layer.primitive != Primitive::Normalize) {
+      continue;
+    }
+    if (index == crown.fault_layer()) {
+      return crown.fault() == core::Fault::Undefined;
+    }
+    const std::uint32_t width = plan.parameters<core::NormalizeParameters>(layer).width;
+    for (std::uint32_t first = 0; first < layer.size; first += width) {
+      const core::Interval<T> gain = core::NormalizedGroup<T>(crown.forward(), layer, first).gain();
+      if (gain.upper > 2 * gain.lower) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+template bool lost_track_of_a_gain(const proof::Crown<float>&);
+template bool lost_track_of_a_gain(const proof::Crown<double>&);
+
+SecondOrder::SecondOrder(proof::Crown<double>& crown)
+    : crown_(crown), bounds_(crown.context(), symbols_) {}
+
+bool SecondOrder::propagate() {
+  if (!is_small_enough(crown_.forward())) {
+    return false;
+  }
+  const bool has_bounds = crown_.propagate([this](std::uint32_t index) { refine(index); },
+                                           proof::Statistics::FromBackwardPasses,
+                                           [this](std::uint32_t index) { describe(index); });
+  if (has_bounds) {
+    adopt_up_to(crown_.forward().plan().output_index());
+  }
+  return has_bounds;
+}
+
+/// Once there is no room, later layers keep the core's relaxations and CROWN's bounds.
+bool SecondOrder::has_room(std::size_t symbols) {
+  is_too_large_ = is_too_large_ || symbols_.count + symbols > kMostSymbols;
+  return !is_too_large_ && !crown_.context().must_stop();
+}
+
+Forms SecondOrder::expand(std::uint32_t index, std::span<const std::uint32_t> neurons) {
+  std::vector<Row> rows;
+  for (const std::uint32_t neuron : neurons) {
+    rows.push_back({{{index, neuron, 1, 0}}});
+  }
+  return expansion_->expand(rows);
+}
+
+void SecondOrder::adopt_up_to(std::uint32_t index) {
+  if (!expansion_) {
+    expansion_.emplace(crown_.context(), crown_.forward(), symbols_);
+  }
+  for (; adopted_ <= index; ++adopted_) {
+    expansion_->adopt(adopted_);
+    if (is_relu(crown_.forward().plan(), layer(adopted_))) {
+      add_hinges(adopted_);
+    } else if (described_ && described_->normalization.layer == adopted_) {
+      add_normalization(adopted_);
+    }
+  }
+}
+
+void SecondOrder::add_hinges(std::uint32_t index) {
+  const core::Forward<double>& forward = crown_.forward();
+  const core::BoundArrays<double> x = forward.input_bounds(layer(index));
+  const std::vector<std::uint32_t> neurons =
+      neurons_of(layer(index), [&](std::uint32_t j) { return x.lower[j] < 0 && x.upper[j] > 0; });
+  if (neurons.empty() || !has_room(neurons.size())) {
+    return;
+  }
+  Hinges hinges = {
+      index, symbols_.count, {}, expand(forward.plan().input_index(layer(index)), neurons)};
+  const std::vector<double> bends = bounds_.bends(hinges.inputs);
+  const core::LineArrays<double> lines =
+      core::line_arrays(forward.relaxation(layer(index)), layer(index).size);
+  for (std::size_t k = 0; k < neurons.size(); ++k) {
+    // A ReLU's lower intercept holds for any slope in [0, 1], such as the chord's.
+    const std::uint32_t j = neurons[k];
+    const Interval gap = {lines.lower_intercept[j], lines.upper_intercept[j]};
+    hinges.each.push_back(
+        {j, x[j], lines.upper_slope[j], gap.middle(), gap.radius_from(gap.middle()), bends[k]});
+  }
+  symbols_.count += neurons.size();
+  symbols_.hinges.push_back(std::move(hinges));
+  expansion_->use_hinges();
+}
+
+void SecondOrder::describe(std::uint32_t normalize) {
+  adopt_up_to(normalize - 1);
+  const core::Plan plan = crown_.forward().plan();
+  const auto& parameters = plan.parameters<core::NormalizeParameters>(layer(normalize));
+  if (!has_room(2 * std::size_t{layer(normalize).size / parameters.width})) {
+    return;
+  }
+  const std::uint32_t input = plan.input_index(layer(normalize));
+  described_ =
+      describe_normalization(bounds_, parameters, expand(input, neurons_of(layer(input), every)));
+  if (!described_) {
+    return;
+  }
+  described_->normalization.layer = normalize;
+  for (std::uint32_t group = 0; group < described_->means.size(); ++group) {
+    auto& known = core::statistics_of(crown_.forward(), layer(normalize), group * parameters.width);
+    known.plain = intersect(described_->means[group] * double(parameters.width), known.plain);
+    known.variance = described_->normalization.groups[group].variance;
+  }
+}
+
+void SecondOrder::add_normalization(std::uint32_t index) {
+  const std::uint32_t width = described_->normalization.width;
+  const core::BoundArrays<double> y = crown_.forward().bounds(layer(index));
+  for (std::uint32_t first = 0; first < layer(index).size; first += width) {
+    const core::NormalizedGroup<double> group(crown_.forward(), layer(index), first);
+    for (std::uint32_t j = first; j < first + width; ++j) {
+      const Interval real = described_->outputs[j];
+      y.set(j, intersect(real.widened(group.execution_error(real.magnitude())), y[j]));
+    }
+  }
+  symbols_.count = described_->normalization.gains.columns();
+  std::ranges::copy(described_->product_magnitudes,
+                    std::back_inserter(symbols_.product_magnitudes));
+  symbols_.normalizations.push_back(std::move(described_->normalization));
+  described_.reset();
+  expansion_->use_normalization();
+}
+
+void SecondOrder::refine(std::uint32_t index) {
+  crown_.refine(index);
+  const Layer& refined = layer(index);
+  if ((refined.activation == 0 && refined.size > kSmallLayer) || !has_room(0)) {
+    return;
+  }
+  adopt_up_to(index);
+  const std::vector<std::uint32_t> neurons = neurons_of(
+      refined, [&](std::uint32_t j) { return core::is_unstable(crown_.forward(), refined, j); });
+  const Forms forms = expand(index, neurons);
+  const std::vector<double> bends = bounds_.bends(forms);
+  const core::BoundArrays<double> x = crown_.forward().bounds(refined);
+  std::size_t unstable = 0;
+  for (std::size_t k = 0; k < neurons.size(); ++k) {
+    x.set(neurons[k], intersect(box_range(forms, k, bends[k]), x[neurons[k]]));
+    unstable += core::is_unstable(crown_.forward(), refined, neurons[k]) ? 1 : 0;
+  }
+  // Tighter bounds seldom settle more than half of them.
+  const bool feeds_relu =
+      refined.activation != 0 && is_relu(crown_.forward().plan(), layer(refined.activation));
+  if (feeds_relu ? has_room(unstable / 2) : refined.size <= kSmallLayer) {
+    refine_ends(index, forms, neurons);
+  }
+}
+
+/// The end nearer to 0 goes first, which spares the other end of each ReLU that it settles.
+void SecondOrder::refine_ends(std::uint32_t index, const Forms& forms,
+                              std::span<const std::uint32_t> neurons) {
+  const core::BoundArrays<double> x = crown_.forward().bounds(layer(index));
+  for (const double side : {1, -1}) {
+    std::vector<Choice> ends;
+    for (std::size_t k = 0; k < neurons.size(); ++k) {
+      if (core::is_unstable(crown_.forward(), layer(index), neurons[k])) {
+        ends.push_back({k, forms.center[k] < 0 ? side : -side});
+      }
+    }
+    const std::vector<double> found = bounds_.upper(forms, ends);
+    for (std::size_t i = 0; i < ends.size(); ++i) {
+      core::tighten_end(x, {neurons[ends[i].row], ends[i].sign > 0 ? 1U : 0U}, -found[i]);
+    }
+  }
+}
+
+void SecondOrder::refine_outputs() {
+  crown_.refine_outputs();
+  const std::uint32_t index = crown_.forward().plan().output_index();
+  if (has_room(0)) {
+    const std::vector<std::uint32_t> neurons = neurons_of(layer(index), every);
+    refine_ends(index, expand(index, neurons), neurons);
+  }
+}
+
+std::vector<double> SecondOrder::bound_rows(std::span<const Row> rows) {
+  std::vector<double> found = crown_.bound_rows(rows);
+  // A few at a time, since a property may have very many.
+  for (std::size_t first = 0; first < rows.size() && has_room(0); first += kWidestLayer) {
+    const Forms forms =
+        expansion_->expand(rows.subspan(first, std::min(kWidestLayer, rows.size() - first)));
+    std::vector<Choice> ends;
+    for (std::size_t k = 0; k < forms.size(); ++k) {
+      ends.push_back({k, -1});
+    }
+    const std::vector<double> negated = bounds_.upper(forms, ends);
+    for (std::size_t k = 0; k < forms.size(); ++k) {
+      found[first + k] = std::max(found[first + k], -negated[k]);
+    }
+  }
+  return found;
+}
+
+const Normalization* SecondOrder::normalization(std::uint32_t index) const {
+  const auto found = std::ranges::find(symbols_.normalizations, index, &Normalization::layer);
+  return found != symbols_.normalizations.end() ? &*found : nullptr;
+}
+
+}  // namespace onnxverify::sdp

@@ -9,8 +9,8 @@
 namespace onnxverify::sdp {
 namespace {
 
-constexpr int kBendSteps = 5;
-constexpr int kBoundSteps = 16;
+constexpr int kBendSteps = 6;
+constexpr int kBoundSteps = 24;
 
 /// Calls `use(hinges, the place of its first cut)` for each layer that has symbols in the forms.
 template <class Use>
@@ -54,6 +54,35 @@ void add_cuts(const Algebra& algebra, const Hinges& hinges, std::span<const std:
   algebra.add_product(on_inputs.view(), inputs.bilinear.view(), forms.bilinear.view());
 }
 
+/// (factor * row . symbols)^2
+struct Square {
+  std::span<const double> row;
+  double factor;
+};
+
+/// Where a form wants a cosine low, trades its symbol for the squares that could make it so. Those
+/// are many, so it is only done for the groups that matter.
+std::vector<Square> add_cosine_cuts(const Symbols& symbols, Forms& forms, std::size_t i) {
+  const std::span<double> linear = forms.linear[i];
+  const double worthwhile = sum_of_magnitudes(linear) / 64;
+  std::vector<Square> squares;
+  for (const Normalization& layer : symbols.normalizations) {
+    for (std::size_t g = 0; layer.first_symbol < linear.size() && g < layer.groups.size(); ++g) {
+      const Normalization::Group& group = layer.groups[g];
+      const double weight = -linear[layer.first_symbol + 2 * g];
+      if (weight > worthwhile && core::is_finite(group.top + group.steepness)) {
+        linear[layer.first_symbol + 2 * g] = 0;
+        forms.center[i] -= weight * group.top;
+        forms.error[i] += kSlop * std::abs(weight * group.top);
+        for (std::size_t k = g * layer.width; k < (g + 1) * layer.width; ++k) {
+          squares.push_back({layer.across[k], std::sqrt(weight * group.steepness)});
+        }
+      }
+    }
+  }
+  return squares;
+}
+
 /// At least a + b + c + d, of which only the first may be negative. The others may be rounded sums.
 double total(double a, double b, double c, double d) {
   const double sum = core::up(a + (b + c + d) * (1 + kSlop));
@@ -86,18 +115,20 @@ std::vector<double> bound_with_cuts(const Algebra& algebra, const Symbols& symbo
   const CrossTerms cross(algebra, symbols, forms);
   std::vector<double> bounds;
   for (std::size_t i = 0; i < forms.size(); ++i) {
-    const std::size_t curved =
-        std::ranges::count_if(cuts[i], [](Cut cut) { return cut.root != 0; });
-    Matrix rows(1 + curved + cross.count(), forms.linear.columns());
-    std::ranges::copy(forms.linear[i], rows[0].begin());
-    std::size_t row = 1;
+    std::vector<Square> squares = add_cosine_cuts(symbols, forms, i);
     for_each_layer(symbols, forms, [&](const Hinges& hinges, std::size_t first) {
       for (std::size_t k = 0; k < hinges.each.size(); ++k) {
         if (const double root = cuts[i][first + k].root; root != 0) {
-          assign_scaled(rows[row++], hinges.inputs.linear[k], root);
+          squares.push_back({hinges.inputs.linear[k], root});
         }
       }
     });
+    Matrix rows(1 + squares.size() + cross.count(), forms.linear.columns());
+    std::ranges::copy(forms.linear[i], rows[0].begin());
+    std::size_t row = 1;
+    for (const Square& square : squares) {
+      assign_scaled(rows[row++], square.row, square.factor);
+    }
     cross.write(i, 1, rows, row);
     const double most = bound_squares(algebra, std::move(rows), FirstRow::IsLinear, kBoundSteps);
     bounds.push_back(total(forms.center[i], most, cross.excess(i), forms.error[i]));

@@ -149,6 +149,7 @@ class Describer {
     }
     made_.means.push_back(ranges[1]);
     add_gain(forms, bends[n], ranges[0], spread);
+    add_cosine_cut(ranges[0].lower, spread, length(std::span(bends).first(n)));
     add_products(first, bends);
     return true;
   }
@@ -182,7 +183,26 @@ class Describer {
                              rest.middle(),
                              cosine.middle(),
                              cosine.radius_from(cosine.middle()),
-                             along.upper});
+                             along.upper,
+                             -1,
+                             0});
+  }
+
+  /// For any c and a above 0, v^(-1/2) >= 1.5 c - c^3 v / 2 and |p + e|^2 <= (1 + a) |p|^2 +
+  /// (1 + 1 / a) |e|^2. These are about exact where mean(across^2) is half its bound.
+  void add_cosine_cut(double along, double spread, double bend) {
+    using I = Interval;
+    Normalization::Group& group = layer_.groups.back();
+    const I share = core::reciprocal(I::point(layer_.width));
+    const I bent = I::point(bend) * bend * share * (1 + kSlop);
+    const I a = I::point(std::sqrt(bent.upper / (0.35 * spread)));
+    const I least = I::point(along) * along * (1 + kSlop) + I::point(parameters_.epsilon);
+    const I c = I::point(1 / std::sqrt(least.upper + spread / 2));
+    const I fall = c * c * c * 0.5 * along;
+    const I top = c * 1.5 * along - fall * (least + bent + bent * core::reciprocal(a));
+    const I scale = core::reciprocal(I::point(group.cosine_radius));
+    group.top = ((top - I::point(group.cosine_middle)) * scale).lower;
+    group.steepness = (fall * (I::point(1) + a) * share * scale).upper;
   }
 
   void add_products(std::size_t first, std::span<const double> bends) {

@@ -94,9 +94,9 @@ class Ascent {
   }
 
   std::vector<Cut> run() {
-    constexpr int kSteps = 10;
+    constexpr int kSteps = 6;
     double rate = 2;
-    for (int step = 0; step < kSteps && !layers_.empty(); ++step, rate *= 0.88) {
+    for (int step = 0; step < kSteps && !layers_.empty(); ++step, rate *= 0.82) {
       for (Layer& layer : layers_) {
         go_forwards(layer, step == 0 ? 0 : 0.5);
       }

@@ -70,7 +70,7 @@ bool lost_track_of_a_gain(const proof::Crown<T>& crown) {
     const std::uint32_t width = plan.parameters<core::NormalizeParameters>(layer).width;
     for (std::uint32_t first = 0; first < layer.size; first += width) {
       const core::Interval<T> gain = core::NormalizedGroup<T>(crown.forward(), layer, first).gain();
-      if (gain.upper > 2 * gain.lower) {
+      if (gain.upper > T(1.5) * gain.lower) {
         return true;
       }
     }

@@ -13,7 +13,7 @@
 namespace onnxverify::sdp {
 
 /// Whether CROWN's last pass met a normalization that lost its floor, or whose gain it knows only
-/// to a factor of 2.
+/// to a factor of 1.5.
 template <class T>
 bool lost_track_of_a_gain(const proof::Crown<T>& crown);
 

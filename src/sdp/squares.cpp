@@ -1,7 +1,7 @@
 // For any d > 0, |V x|^2 <= e * (sum of d_j x_j^2) <= e * (sum of d_j), where e is the greatest
-// eigenvalue of G = V diag(1 / d) V'. The best d solves a semidefinite program. Any will do, so d
-// comes from a few steps on that program's dual, in which each x_j is a unit vector. Then
-// Cholesky's method on e - G proves a value for e.
+// eigenvalue of G = W W', with W = V diag(d)^(-1/2). The best d solves a semidefinite program. Any
+// will do, so d comes from a few steps on that program's dual, in which each x_j is a unit vector.
+// Then Cholesky's method on e - G proves a value for e.
 #include "sdp/squares.h"
 
 #include <algorithm>
@@ -54,13 +54,16 @@ class SquareBound {
       assign_scaled(rows_[0], rows_[0], r);
       constant = core::up<2>(0.25 / (r * r));
     }
-    Matrix weighted = rows_.transposed();
-    const std::vector<double> d = weights(weighted);
+    Matrix columns = rows_.transposed();
+    const std::vector<double> d = weights(columns);
     for (std::size_t j = 0; j < d.size(); ++j) {
-      assign_scaled(weighted[j], weighted[j], 1 / d[j]);
+      assign_scaled(columns[j], columns[j], 1 / std::sqrt(d[j]));
     }
-    Matrix negated(rows_.rows(), rows_.rows());
-    algebra_.add_upper_product(rows_.view(), weighted.view(), negated.view(), -1);
+    // W'W and W W' have the same greatest eigenvalue.
+    const Matrix tall =
+        columns.rows() >= columns.columns() ? std::move(columns) : columns.transposed();
+    Matrix negated(tall.columns(), tall.columns());
+    algebra_.add_upper_product(tall.view().transposed(), tall.view(), negated.view(), -1);
     const double total = sum_of_magnitudes(d);
     return core::up<4>(constant + eigenvalue_bound(negated) * total * kProofError);
   }
@@ -84,7 +87,7 @@ class SquareBound {
 
   /// Good weights make it nearly 1, so this bisects the logarithm of its excess.
   [[nodiscard]] double eigenvalue_bound(const Matrix& negated) const {
-    constexpr int kHalvings = 6;
+    constexpr int kHalvings = 8;
     double too_little = 0x1p-10;
     double enough = 0x1p14;
     double proved = core::kInfinity<double>;

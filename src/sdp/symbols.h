@@ -71,6 +71,9 @@ struct Normalization {
     double cosine_radius;
     /// At least the magnitude of `along`.
     double along;
+    /// The cosine's symbol is at least top - steepness * |across . symbols|^2, over the group.
+    double top;
+    double steepness;
   };
 
   std::uint32_t layer = 0;

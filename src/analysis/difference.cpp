@@ -49,6 +49,7 @@ Linearized linearize_activation(const Site& site) {
     made.rounding.push_back(found.error);
   }
   made.linear = site.scaled(site.inputs[0], std::move(slopes.center));
+  made.slope_radius = slopes.radius;
   made.remainder = [radius = std::move(slopes.radius)](const Differences& known,
                                                        std::span<double> out) {
     for (std::size_t j = 0; j < out.size(); ++j) {

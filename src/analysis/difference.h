@@ -55,6 +55,8 @@ struct Linearized {
   /// Writes a bound on each neuron's remainder. Empty for a layer that is linear.
   std::function<void(const Differences&, std::span<double>)> remainder;
   std::optional<Statistic> statistic;
+  /// Of an Activation: each remainder is at most this times its input's difference.
+  std::vector<double> slope_radius;
 };
 
 struct DifferenceNetwork {

@@ -23,7 +23,22 @@ bool is_relu(core::Plan plan, const Layer& layer) {
          plan.parameters<core::Activation>(layer).function == core::Function::Relu;
 }
 
-bool is_small_enough(const core::Forward<double>& forward) {
+template <class Wanted>
+std::vector<std::uint32_t> neurons_of(const Layer& layer, Wanted wanted) {
+  std::vector<std::uint32_t> neurons(layer.size);
+  std::iota(neurons.begin(), neurons.end(), 0U);
+  std::erase_if(neurons, std::not_fn(wanted));
+  return neurons;
+}
+
+bool every(std::uint32_t /*neuron*/) {
+  return true;
+}
+
+}  // namespace
+
+bool is_small_enough(const proof::Crown<double>& crown) {
+  const core::Forward<double>& forward = crown.forward();
   const core::Plan plan = forward.plan();
   std::size_t inputs = 0;
   for (std::uint32_t j = 0; j < plan.layer(0).size; ++j) {
@@ -41,22 +56,8 @@ bool is_small_enough(const core::Forward<double>& forward) {
   return inputs <= kMostSymbols && refined <= kMostRefined && widest <= kWidestLayer;
 }
 
-template <class Wanted>
-std::vector<std::uint32_t> neurons_of(const Layer& layer, Wanted wanted) {
-  std::vector<std::uint32_t> neurons(layer.size);
-  std::iota(neurons.begin(), neurons.end(), 0U);
-  std::erase_if(neurons, std::not_fn(wanted));
-  return neurons;
-}
-
-bool every(std::uint32_t /*neuron*/) {
-  return true;
-}
-
-}  // namespace
-
 template <class T>
-bool lost_track_of_a_gain(const proof::Crown<T>& crown) {
+bool lost_track_of_a_gain(const proof::Crown<T>& crown, double factor) {
   const core::Plan plan = crown.forward().plan();
   for (std::uint32_t index = 0; index < plan.layer_count() && index <= crown.fault_layer();
        ++index) {
@@ -70,21 +71,21 @@ bool lost_track_of_a_gain(const proof::Crown<T>& crown) {
     const std::uint32_t width = plan.parameters<core::NormalizeParameters>(layer).width;
     for (std::uint32_t first = 0; first < layer.size; first += width) {
       const core::Interval<T> gain = core::NormalizedGroup<T>(crown.forward(), layer, first).gain();
-      if (gain.upper > T(1.5) * gain.lower) {
+      if (gain.upper > factor * gain.lower) {
         return true;
       }
     }
   }
   return false;
 }
-template bool lost_track_of_a_gain(const proof::Crown<float>&);
-template bool lost_track_of_a_gain(const proof::Crown<double>&);
+template bool lost_track_of_a_gain(const proof::Crown<float>&, double);
+template bool lost_track_of_a_gain(const proof::Crown<double>&, double);
 
 SecondOrder::SecondOrder(proof::Crown<double>& crown)
     : crown_(crown), bounds_(crown.context(), symbols_) {}
 
 bool SecondOrder::propagate() {
-  if (!is_small_enough(crown_.forward())) {
+  if (!is_small_enough(crown_)) {
     return false;
   }
   const bool has_bounds = crown_.propagate([this](std::uint32_t index) { refine(index); },
@@ -189,8 +190,11 @@ void SecondOrder::add_normalization(std::uint32_t index) {
 }
 
 void SecondOrder::refine(std::uint32_t index) {
-  crown_.refine(index);
   const Layer& refined = layer(index);
+  if (refined.primitive == Primitive::Softmax) {
+    return;
+  }
+  crown_.refine(index);
   if ((refined.activation == 0 && refined.size > kSmallLayer) || !has_room(0)) {
     return;
   }

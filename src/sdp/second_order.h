@@ -12,17 +12,21 @@
 
 namespace onnxverify::sdp {
 
-/// Whether CROWN's last pass met a normalization that lost its floor, or whose gain it knows only
-/// to a factor of 1.5.
+/// Whether CROWN's last pass met a normalization that lost its floor, or whose gain it knows no
+/// better than to this factor.
 template <class T>
-bool lost_track_of_a_gain(const proof::Crown<T>& crown);
+bool lost_track_of_a_gain(const proof::Crown<T>& crown, double factor);
+
+/// Whether the network, with the box that `crown` has, is within the limits of size.
+bool is_small_enough(const proof::Crown<double>& crown);
 
 class SecondOrder {
  public:
   /// `crown` has its box, and must outlive this.
   explicit SecondOrder(proof::Crown<double>& crown);
 
-  /// Once: as Crown::propagate. Returns false, too, if the network is past the limits.
+  /// Once: as Crown::propagate. Returns false, too, unless `is_small_enough`. A Softmax keeps the
+  /// bounds of its interval step, as a budget needs.
   bool propagate();
 
   // After that has succeeded.

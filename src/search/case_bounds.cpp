@@ -13,6 +13,8 @@ namespace {
 /// Steps of alpha-CROWN for each end of a neuron, and for each claim or output.
 constexpr int kEndSteps = 12;
 constexpr int kClaimSteps = 40;
+/// From about here, second-order bounds are several times as tight as CROWN's.
+constexpr double kLostGain = 1.5;
 
 /// The layer with the greatest ratio of its mean width to that of its first input, from a sample.
 template <class T>
@@ -87,7 +89,7 @@ bool CaseBounds::bound_layers(Crown<T>& crown, bool intervals) {
   outcome_.method = intervals ? "intervals" : "CROWN";
   crown.set_box(which_);
   intervals ? crown.propagate_intervals() : crown.propagate();
-  lost_a_gain_ = !intervals && sdp::lost_track_of_a_gain(crown);
+  lost_a_gain_ = !intervals && sdp::lost_track_of_a_gain(crown, kLostGain);
   if (!note_pass(crown)) {
     return false;
   }
@@ -163,7 +165,7 @@ void CaseBounds::optimise_everything() {
   outcome_.method = "alpha-CROWN";
   crown_.set_box(which_);
   const bool has_bounds = tuner().tighten(kEndSteps, false);
-  lost_a_gain_ = sdp::lost_track_of_a_gain(crown_);
+  lost_a_gain_ = sdp::lost_track_of_a_gain(crown_, kLostGain);
   if (!has_bounds) {
     fault_ = context_.describe(crown_.fault(), crown_.fault_layer());
     return;

@@ -4,7 +4,7 @@
 
 #include "analysis/difference_pass.h"
 #include "analysis/linearize.h"
-#include "sdp/second_order.h"
+#include "sdp/symbols.h"
 
 namespace onnxverify::analysis {
 namespace {
@@ -41,12 +41,14 @@ Middle middle_of(const sdp::Cone& cone, double epsilon) {
 
 class StageMaker {
  public:
-  StageMaker(DifferencePass& boxes, const sdp::SecondOrder& second_order)
-      : boxes_(boxes), second_order_(second_order), plan_(boxes.model()) {}
+  StageMaker(DifferencePass& boxes, const sdp::Symbols& symbols)
+      : boxes_(boxes), symbols_(symbols), plan_(boxes.model()) {}
 
   std::vector<Stage> run() && {
     for (std::uint32_t index = 0; index < plan_.layer_count(); ++index) {
-      if (const sdp::Normalization* known = second_order_.normalization(index)) {
+      const auto known =
+          std::ranges::find(symbols_.normalizations, index, &sdp::Normalization::layer);
+      if (known != symbols_.normalizations.end()) {
         add_normalization(*known);
       } else {
         add_layer(index);
@@ -130,7 +132,7 @@ class StageMaker {
   }
 
   DifferencePass& boxes_;
-  const sdp::SecondOrder& second_order_;
+  const sdp::Symbols& symbols_;
   core::Plan plan_;
   std::vector<Stage> stages_;
   /// The last of each layer.
@@ -139,8 +141,8 @@ class StageMaker {
 
 }  // namespace
 
-std::vector<Stage> make_stages(DifferencePass& boxes, const sdp::SecondOrder& second_order) {
-  return StageMaker(boxes, second_order).run();
+std::vector<Stage> make_stages(DifferencePass& boxes, const sdp::Symbols& symbols) {
+  return StageMaker(boxes, symbols).run();
 }
 
 }  // namespace onnxverify::analysis

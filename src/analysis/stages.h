@@ -6,7 +6,7 @@
 #include <vector>
 
 namespace onnxverify::sdp {
-class SecondOrder;
+struct Symbols;
 }
 
 namespace onnxverify::analysis {
@@ -34,8 +34,8 @@ struct Stage {
   std::uint32_t source = 0;
 };
 
-/// `boxes` has run on the bounds that `second_order` made.
-std::vector<Stage> make_stages(DifferencePass& boxes, const sdp::SecondOrder& second_order);
+/// `boxes` has run on the bounds of the pass that made `symbols`.
+std::vector<Stage> make_stages(DifferencePass& boxes, const sdp::Symbols& symbols);
 
 /// How the outputs' error, near its worst, depends on one Stage. Each is an estimate above 0.
 struct Leverage {

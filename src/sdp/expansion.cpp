@@ -1,6 +1,7 @@
 #include "sdp/expansion.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/padding.h"
 #include "core/primitives/normalize.h"
@@ -70,8 +71,9 @@ void Expansion::adopt(std::uint32_t index) {
   const Layer& layer = context_.plan().layer(index);
   std::copy_n(crown_.bounds(layer).lower, 2 * std::size_t{layer.size},
               skeleton_.bounds(layer).lower);
-  std::copy_n(crown_.relaxation(layer), core::relaxation_size(context_.plan(), layer),
-              skeleton_.relaxation(layer));
+  // As bytes, since a Product keeps floats there.
+  std::memcpy(skeleton_.relaxation(layer), crown_.relaxation(layer),
+              core::relaxation_size(context_.plan(), layer) * sizeof(double));
   skeleton_.set_live(layer, crown_.live(layer));
   skeleton_.note_magnitude(crown_.largest());
 }
@@ -175,10 +177,23 @@ void Expansion::expand_tile(std::span<const Row> rows, std::size_t first,
         average(lanes.bilinear[lane], lanes.bilinear[lane + 1], forms.bilinear[i],
                 [this](std::size_t product) { return symbols_.product_magnitudes[product]; });
     const Interval rest = {pass.lower_bound(lane), -pass.lower_bound(lane + 1)};
-    forms.center[i] = rest.finite() ? rest.middle() : 0;
+    forms.center[i] = rest.middle();
     forms.error[i] = rest.radius_from(forms.center[i]) + gap * (1 + kSlop);
     symbols_.pad(forms, i);
   }
+}
+
+void Expansion::enclose(const Row& row, std::size_t i, Forms& forms) const {
+  Interval sum = {0, 0};
+  for (const core::RowTerm<double>& term : row.terms) {
+    sum = sum + Interval::point(term.coefficient).widened(term.uncertainty) *
+                    crown_.bounds(context_.plan().layer(term.layer))[term.neuron];
+  }
+  std::ranges::fill(forms.linear[i], 0);
+  std::ranges::fill(forms.bilinear[i], 0);
+  forms.center[i] = sum.middle();
+  forms.error[i] = sum.radius_from(sum.middle());
+  symbols_.pad(forms, i);
 }
 
 Forms Expansion::expand(std::span<const Row> rows) {
@@ -189,10 +204,14 @@ Forms Expansion::expand(std::span<const Row> rows) {
     }
     const std::size_t first = item * kRowsInTile;
     const std::size_t count = std::min<std::size_t>(kRowsInTile, rows.size() - first);
-    if (context_.must_stop()) {
-      std::fill_n(&forms.error[first], count, core::kInfinity<double>);
-    } else {
+    const bool has_time = !context_.must_stop();
+    if (has_time) {
       expand_tile(rows.subspan(first, count), first, *passes_[worker], forms);
+    }
+    for (std::size_t i = first; i < first + count; ++i) {
+      if (!has_time || !core::is_finite(forms.error[i])) {
+        enclose(rows[i], i, forms);
+      }
     }
   };
   proof::parallel_for(context_.threads(), (rows.size() + kRowsInTile - 1) / kRowsInTile,

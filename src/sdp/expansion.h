@@ -34,6 +34,8 @@ class Expansion {
  private:
   void expand_tile(std::span<const Row> rows, std::size_t first, core::Backward<double>& pass,
                    Forms& forms) const;
+  /// A form with no terms, for a row whose pass has overflowed or had no time.
+  void enclose(const Row& row, std::size_t i, Forms& forms) const;
   /// Notes the lanes' coefficients on a layer's symbols and products.
   void note(const core::Backward<double>& pass, std::uint32_t index, Forms& lanes) const;
 

@@ -262,9 +262,4 @@ std::vector<double> SecondOrder::bound_rows(std::span<const Row> rows) {
   return found;
 }
 
-const Normalization* SecondOrder::normalization(std::uint32_t index) const {
-  const auto found = std::ranges::find(symbols_.normalizations, index, &Normalization::layer);
-  return found != symbols_.normalizations.end() ? &*found : nullptr;
-}
-
 }  // namespace onnxverify::sdp

@@ -34,8 +34,7 @@ class SecondOrder {
   void refine_outputs();
   /// A lower bound of each row.
   std::vector<double> bound_rows(std::span<const Row> rows);
-  /// Null if the layer has none.
-  [[nodiscard]] const Normalization* normalization(std::uint32_t index) const;
+  [[nodiscard]] const Symbols& symbols() const { return symbols_; }
 
  private:
   [[nodiscard]] const core::Layer& layer(std::uint32_t index) const {

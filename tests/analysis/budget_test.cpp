@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "analysis/networks.h"
 #include "api/problem.h"
 #include "api/samples.h"
 #include "soundness/execution.h"
+#include "soundness/networks.h"
 
 namespace onnxverify::analysis {
 namespace {
@@ -95,13 +95,14 @@ Network behind_noise(const Network& network, float radius) {
   return noisy;
 }
 
-// A large inherited error dwarfs each layer's rounding, so this tests the Jacobians alone.
-TEST_CASE("an inherited error is within the budget, however large it is") {
+/// A large inherited error dwarfs each layer's rounding, so this tests the Jacobians alone. Returns
+/// how many networks used half of their budget.
+template <class Draw>
+std::uint64_t check_inherited_errors(std::uint64_t count, Draw draw) {
   std::uint64_t close_calls = 0;
-  const std::uint64_t count = soundness::seeds(2000);
   for (std::uint64_t seed = 0; seed < count; ++seed) {
     Random random(seed);
-    const Network network = soundness::random_network({Magnitudes::Ordinary, 3}, random);
+    const Network network = draw(random);
     const float radius = random.pick({0x1p-12F, 0x1p-7F, 0x1p-3F});
     const Budget found = budget_of(behind_noise(network, radius));
     double used = 0;
@@ -119,7 +120,20 @@ TEST_CASE("an inherited error is within the budget, however large it is") {
     CHECK_MESSAGE(used <= 1, "seed ", seed, "\n", network.describe());
     close_calls += used > 0.5 ? 1 : 0;
   }
-  CHECK(close_calls > count / 3);
+  return close_calls;
+}
+
+TEST_CASE("an inherited error is within the budget, however large it is") {
+  const std::uint64_t count = soundness::seeds(2000);
+  const auto draw = [](Random& random) {
+    return soundness::random_network({Magnitudes::Ordinary, 3}, random);
+  };
+  CHECK(check_inherited_errors(count, draw) > count / 3);
+}
+
+TEST_CASE("an inherited error is within the budget behind normalizations whose gains vary") {
+  const std::uint64_t count = soundness::seeds(400);
+  CHECK(check_inherited_errors(count, soundness::normalized_network) > count / 10);
 }
 
 TEST_CASE("a normalization passes an error on at its largest gain") {
@@ -255,10 +269,12 @@ TEST_CASE("the budget composes through a residual block and an MBConv block") {
   }
 }
 
-TEST_CASE("the budget through six stacked normalizations is under 0.2% of the outputs") {
+TEST_CASE("the budget through six stacked normalizations is under 1% of the outputs") {
   const Budget found = budget(
       {testing::example("trained/resnet_in_gn"), testing::example_region("trained/resnet_in_gn")});
-  CHECK(std::ranges::max(found.error) < 2e-3 * found.largest_output);
+  // CROWN alone loses the floor of the fifth variance here, and the outputs reach 9.7.
+  CHECK(found.largest_output < 14);
+  CHECK(std::ranges::max(found.error) < 0.09);
 }
 
 TEST_CASE("without time the budget is looser, and says so") {

@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "analysis/dependence.h"
-#include "analysis/networks.h"
 #include "api/samples.h"
 #include "scratch.h"
+#include "soundness/networks.h"
 
 namespace onnxverify::analysis {
 namespace {

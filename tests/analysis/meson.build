@@ -4,6 +4,7 @@ test(
     'test_analyses',
     'budget_test.cpp',
     'commands_test.cpp',
+    'ellipsoid_test.cpp',
     'masks_test.cpp',
     'radius_test.cpp',
     dependencies: [samples_dep, executions_dep, dependency('nlohmann_json')],

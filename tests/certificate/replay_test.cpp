@@ -26,10 +26,12 @@ struct Census {
   int neuron_splits = 0;
   int end_trees = 0;
   int input_splits = 0;
+  int second_order = 0;
 
   void add(const CaseProof& proof) {
     input_splits += proof.inputs.splits.empty() ? 0 : 1;
     for (const Round& round : proof.rounds) {
+      second_order += round.has(Round::kSecondOrder) ? 1 : 0;
       tiles += round.tiles.empty() ? 0 : 1;
       for (const NeuronTree& tree : round.trees) {
         int& for_clause = tree.splits.empty() ? tuned_bounds : neuron_splits;
@@ -145,6 +147,10 @@ TEST_CASE("the same holds for networks of every primitive") {
       run_trials(120, [](Random& random) { return soundness::random_network({}, random); });
   CHECK(std::min(census.proofs, census.counterexamples) > 0);
   CHECK(census.in_float * 100 <= census.proofs);
+}
+
+TEST_CASE("proofs that rest on second-order bounds are accepted, and no false claim with them") {
+  CHECK(run_trials(24, soundness::normalized_network).second_order > 10);
 }
 
 }  // namespace

@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "analysis/networks.h"
 #include "device/subject.h"
 #include "scratch.h"
 #include "search/verify.h"
+#include "soundness/networks.h"
 #include "support/files.h"
 
 namespace onnxverify::test {
@@ -44,7 +44,7 @@ class Comparison {
       options.arithmetic = Arithmetic::Ieee;
       options.method = method;
       options.timeout_seconds = INFINITY;
-      const Outcome outcome = search::verify(compiled, analysis::box_of(network), options);
+      const Outcome outcome = search::verify(compiled, soundness::box_of(network), options);
       std::vector<float> ends(outcome.lower.begin(), outcome.lower.end());
       ends.insert(ends.end(), outcome.upper.begin(), outcome.upper.end());
       bounded_ += std::isfinite(ends[0]) ? 1 : 0;

@@ -2,6 +2,7 @@ executions_dep = declare_dependency(
   link_with: static_library(
     'executions',
     'execution.cpp',
+    'layered_networks.cpp',
     'networks.cpp',
     dependencies: [reference_dep, test_main_dep],
   ),

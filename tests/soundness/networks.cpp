@@ -399,31 +399,13 @@ Network random_network(const Recipe& recipe, Random& random) {
   return Builder(recipe, random).build();
 }
 
-Network layered_network(Random& random) {
-  const auto numbers = [&](std::size_t count) {
-    std::vector<float> values(count);
-    std::ranges::generate(values, [&] { return static_cast<float>(random.between(-1, 1)); });
-    return values;
-  };
-  std::vector<float> lower = numbers(random.pick({2U, 3U, 12U, 14U}));
-  std::vector<float> upper = lower;
-  std::ranges::for_each(upper, [&](float& end) { end += lower.size() < 4 ? 1.5F : 0.4F; });
-  Network network(lower, upper);
-  const auto function =
-      random.pick({core::Function::Relu, core::Function::Relu, core::Function::Relu,
-                   core::Function::Tanh, core::Function::Gelu});
-  for (std::uint32_t layers = random.from(1, 3); layers > 0; --layers) {
-    const graph::NodeId before = network.last();
-    network.dense(before, numbers(6 * network.size(before)));
-    const std::vector<float> bias = numbers(6);
-    network.then(graph::Shift{{{bias.begin(), bias.end()}}});
-    network.then(core::Activation{function});
-    if (before != 0 && random.one_in(3)) {
-      network.add(graph::Add{}, {network.last(), before}, 6);
-    }
+spec::Query box_of(const Network& network) {
+  spec::Case box{{}, {}, {spec::Clause()}};
+  for (std::size_t i = 0; i < network.lower.size(); ++i) {
+    box.lower.push_back({network.lower[i], network.lower[i]});
+    box.upper.push_back({network.upper[i], network.upper[i]});
   }
-  network.dense(network.last(), numbers(6 * 3));
-  return network;
+  return {{}, {box}, false};
 }
 
 }  // namespace onnxverify::soundness

@@ -6,6 +6,7 @@
 
 #include "graph/graph.h"
 #include "soundness/random.h"
+#include "spec/query.h"
 #include "support/reference.h"
 
 namespace onnxverify::soundness {
@@ -55,5 +56,10 @@ struct Recipe {
 Network random_network(const Recipe& recipe, Random& random);
 /// Layers of weights and activations, over a box wide enough to need splitting.
 Network layered_network(Random& random);
+/// Blocks of weights, a normalization and mostly a ReLU, over a box on which the gains vary.
+Network normalized_network(Random& random);
+
+/// The network's box, with no property.
+spec::Query box_of(const Network& network);
 
 }  // namespace onnxverify::soundness

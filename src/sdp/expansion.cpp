@@ -78,13 +78,13 @@ void Expansion::adopt(std::uint32_t index) {
   skeleton_.note_magnitude(crown_.largest());
 }
 
-void Expansion::use_hinges() {
-  const Hinges& hinges = symbols_.hinges.back();
-  const Layer& layer = context_.plan().layer(hinges.layer);
-  for (const Hinge& hinge : hinges.each) {
-    const core::Line<double> line = {hinge.slope, hinge.middle};
-    core::set_lines(core::line_arrays(skeleton_.relaxation(layer), layer.size), hinge.neuron,
-                    core::padded(core::Lines<double>{line, line}, hinge.range));
+void Expansion::use_activations() {
+  const Layer& layer = context_.plan().layer(symbols_.activations.back().layer);
+  for (const ActivationSymbol& each : symbols_.activations.back().each) {
+    const core::Lines<double> lines = {{each.slope, each.intercept.lower},
+                                       {each.slope, each.intercept.upper}};
+    core::set_lines(core::line_arrays(skeleton_.relaxation(layer), layer.size), each.neuron,
+                    core::padded(lines, each.range));
   }
 }
 
@@ -126,10 +126,10 @@ void Expansion::note(const core::Backward<double>& pass, std::uint32_t index, Fo
   for (std::size_t k = 0; index == 0 && k < inputs_.size(); ++k) {
     note_column(pass, layer, inputs_[k].first, inputs_[k].second, lanes.linear, k);
   }
-  for (const Hinges& hinges : symbols_.hinges) {
-    for (std::size_t k = 0; hinges.layer == index && k < hinges.each.size(); ++k) {
-      note_column(pass, layer, hinges.each[k].neuron, hinges.each[k].radius, lanes.linear,
-                  hinges.first_symbol + k);
+  for (const ActivationSymbols& made : symbols_.activations) {
+    for (std::size_t k = 0; made.layer == index && k < made.each.size(); ++k) {
+      note_column(pass, layer, made.each[k].neuron, made.each[k].factor, lanes.linear,
+                  made.first_symbol + k);
     }
   }
   for (const Normalization& made : symbols_.normalizations) {

@@ -24,8 +24,9 @@ class Expansion {
 
   /// Copies a layer that `crown` has stepped. Its relaxation then stands, unless it gets symbols.
   void adopt(std::uint32_t index);
-  /// For the layer of the last Hinges, or of the last Normalization, once it has been adopted.
-  void use_hinges();
+  /// For the layer of the last ActivationSymbols, or of the last Normalization, once it has been
+  /// adopted.
+  void use_activations();
   void use_normalization();
 
   /// All the layers that the rows reach must have been adopted.

@@ -46,8 +46,7 @@ void add_cuts(const Algebra& algebra, const Hinges& hinges, std::span<const std:
                          cut.weight * hinge.middle;
       const double magnitude = std::abs(constant) + pull * cut.vertex + 2 * std::abs(pull) * reach +
                                std::abs(cut.weight) * (std::abs(hinge.middle) + hinge.radius);
-      forms.error[i] += std::abs(cut.on_input) * inputs.error[k] + kSlop * magnitude +
-                        std::abs(cut.weight) * core::kDust<double>;
+      forms.error[i] += std::abs(cut.on_input) * inputs.error[k] + kSlop * magnitude;
     }
   }
   algebra.add_product(on_linear.view(), inputs.linear.view(), forms.linear.view());
@@ -105,6 +104,14 @@ std::vector<double> bends_of(const Algebra& algebra, const Symbols& symbols, con
   return bends;
 }
 
+std::size_t groups_in(const Symbols& symbols) {
+  std::size_t groups = 0;
+  for (const Normalization& layer : symbols.normalizations) {
+    groups += layer.groups.size();
+  }
+  return groups;
+}
+
 }  // namespace
 
 std::vector<double> bound_with_cuts(const Algebra& algebra, const Symbols& symbols, Forms forms,
@@ -139,6 +146,20 @@ std::vector<double> bound_with_cuts(const Algebra& algebra, const Symbols& symbo
 Interval box_range(const Forms& forms, std::size_t i, double bend) {
   return Interval::point(forms.center[i])
       .widened(total(0, sum_of_magnitudes(forms.linear[i]), bend, 0));
+}
+
+double FormBounds::work_of_a_bend() const {
+  return 2 * work_of_squares(groups_in(symbols_), symbols_.count, kBendSteps);
+}
+
+/// About half the hinges and a few groups' deviations get squares.
+double FormBounds::work_of_a_bound() const {
+  std::size_t squares = groups_in(symbols_);
+  for (const Hinges& hinges : symbols_.hinges) {
+    squares += hinges.each.size() / 2;
+  }
+  squares += symbols_.normalizations.empty() ? 0 : 2 * symbols_.normalizations.back().width;
+  return work_of_squares(squares, symbols_.count, kBoundSteps);
 }
 
 /// No form's bound depends on the threads, since the batches do not.

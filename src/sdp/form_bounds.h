@@ -23,6 +23,10 @@ class FormBounds {
   /// Both bounds of every form, likewise.
   [[nodiscard]] std::vector<Interval> ranges(const Forms& forms) const;
 
+  // Estimates, in multiplications.
+  [[nodiscard]] double work_of_a_bend() const;
+  [[nodiscard]] double work_of_a_bound() const;
+
  private:
   template <class Bound>
   std::vector<double> in_batches(const Forms& forms, std::span<const Choice> choices,

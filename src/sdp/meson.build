@@ -2,6 +2,7 @@ sdp_dep = declare_dependency(
   link_with: static_library(
     'sdp',
     files(
+      'activations.cpp',
       'cross_terms.cpp',
       'cuts.cpp',
       'expansion.cpp',

@@ -11,17 +11,14 @@ namespace {
 using core::Layer;
 using core::Primitive;
 
-/// With these limits a pass takes under a minute and a few hundred megabytes.
-constexpr std::size_t kMostSymbols = 1024;
+/// With these limits a pass takes some seconds and a few hundred megabytes.
+constexpr double kMostWork = 3e11;
+constexpr std::size_t kMostInputs = 1024;
+constexpr std::size_t kMostSymbols = 3072;
 constexpr std::size_t kMostRefined = kMostTerms / 2;
 constexpr std::size_t kWidestLayer = 2048;
 /// A layer of scores or statistics, which is cheap to bound well.
 constexpr std::size_t kSmallLayer = 64;
-
-bool is_relu(core::Plan plan, const Layer& layer) {
-  return layer.primitive == Primitive::Activation &&
-         plan.parameters<core::Activation>(layer).function == core::Function::Relu;
-}
 
 template <class Wanted>
 std::vector<std::uint32_t> neurons_of(const Layer& layer, Wanted wanted) {
@@ -53,7 +50,7 @@ bool is_small_enough(const proof::Crown<double>& crown) {
       widest = std::max<std::size_t>(widest, layer.size);
     }
   }
-  return inputs <= kMostSymbols && refined <= kMostRefined && widest <= kWidestLayer;
+  return inputs <= kMostInputs && refined <= kMostRefined && widest <= kWidestLayer;
 }
 
 template <class T>
@@ -97,10 +94,10 @@ bool SecondOrder::propagate() {
   return has_bounds;
 }
 
-/// Once there is no room, later layers keep the core's relaxations and CROWN's bounds.
-bool SecondOrder::has_room(std::size_t symbols) {
-  is_too_large_ = is_too_large_ || symbols_.count + symbols > kMostSymbols;
-  return !is_too_large_ && !crown_.context().must_stop();
+/// Once one step is too much, later layers keep the core's relaxations and CROWN's bounds.
+bool SecondOrder::affords(double work, std::size_t symbols) {
+  work_ += symbols_.count + symbols <= kMostSymbols ? work : core::kInfinity<double>;
+  return work_ <= kMostWork && !crown_.context().must_stop();
 }
 
 Forms SecondOrder::expand(std::uint32_t index, std::span<const std::uint32_t> neurons) {
@@ -117,44 +114,67 @@ void SecondOrder::adopt_up_to(std::uint32_t index) {
   }
   for (; adopted_ <= index; ++adopted_) {
     expansion_->adopt(adopted_);
-    if (is_relu(crown_.forward().plan(), layer(adopted_))) {
-      add_hinges(adopted_);
+    if (layer(adopted_).primitive == Primitive::Activation) {
+      add_activations(adopted_);
     } else if (described_ && described_->normalization.layer == adopted_) {
       add_normalization(adopted_);
     }
   }
 }
 
-void SecondOrder::add_hinges(std::uint32_t index) {
+void SecondOrder::add_activations(std::uint32_t index) {
   const core::Forward<double>& forward = crown_.forward();
-  const core::BoundArrays<double> x = forward.input_bounds(layer(index));
-  const std::vector<std::uint32_t> neurons =
-      neurons_of(layer(index), [&](std::uint32_t j) { return x.lower[j] < 0 && x.upper[j] > 0; });
-  if (neurons.empty() || !has_room(neurons.size())) {
+  const auto& activation = forward.plan().parameters<core::Activation>(layer(index));
+  std::vector<DescribedNeuron> neurons;
+  for (std::uint32_t j = 0; j < layer(index).size; ++j) {
+    const Interval x = forward.input_bounds(layer(index))[j];
+    if (const auto made = describe_neuron(activation, x, forward.semantics(), j)) {
+      neurons.push_back(*made);
+    }
+  }
+  const auto curved = std::ranges::stable_partition(
+      neurons, [](const DescribedNeuron& each) { return each.hinge.has_value(); });
+  const std::size_t hinges = neurons.size() - curved.size();
+  if (neurons.empty() || !affords(double(hinges) * bounds_.work_of_a_bend(), neurons.size())) {
     return;
   }
-  Hinges hinges = {
-      index, symbols_.count, {}, expand(forward.plan().input_index(layer(index)), neurons)};
-  const std::vector<double> bends = bounds_.bends(hinges.inputs);
-  const core::LineArrays<double> lines =
-      core::line_arrays(forward.relaxation(layer(index)), layer(index).size);
-  for (std::size_t k = 0; k < neurons.size(); ++k) {
-    // A ReLU's lower intercept holds for any slope in [0, 1], such as the chord's.
-    const std::uint32_t j = neurons[k];
-    const Interval gap = {lines.lower_intercept[j], lines.upper_intercept[j]};
-    hinges.each.push_back(
-        {j, x[j], lines.upper_slope[j], gap.middle(), gap.radius_from(gap.middle()), bends[k]});
+  if (hinges != 0) {
+    add_hinges(index, std::span(neurons).first(hinges));
   }
+  symbols_.activations.push_back({index, symbols_.count, {}});
+  std::ranges::transform(neurons, std::back_inserter(symbols_.activations.back().each),
+                         &DescribedNeuron::symbol);
   symbols_.count += neurons.size();
+  expansion_->use_activations();
+}
+
+void SecondOrder::add_hinges(std::uint32_t index, std::span<const DescribedNeuron> neurons) {
+  Hinges hinges = {symbols_.count, {}, {}};
+  std::vector<std::uint32_t> places;
+  for (const DescribedNeuron& neuron : neurons) {
+    places.push_back(neuron.symbol.neuron);
+    hinges.each.push_back(neuron.hinge.value_or(Hinge()));
+  }
+  hinges.inputs = expand(crown_.forward().plan().input_index(layer(index)), places);
+  for (std::size_t k = 0; k < places.size(); ++k) {
+    hinges.inputs.center[k] -= hinges.each[k].kink;
+    symbols_.pad(hinges.inputs, k);
+  }
+  const std::vector<double> bends = bounds_.bends(hinges.inputs);
+  for (std::size_t k = 0; k < places.size(); ++k) {
+    hinges.each[k].bend = bends[k];
+  }
   symbols_.hinges.push_back(std::move(hinges));
-  expansion_->use_hinges();
 }
 
 void SecondOrder::describe(std::uint32_t normalize) {
   adopt_up_to(normalize - 1);
   const core::Plan plan = crown_.forward().plan();
   const auto& parameters = plan.parameters<core::NormalizeParameters>(layer(normalize));
-  if (!has_room(2 * std::size_t{layer(normalize).size / parameters.width})) {
+  const std::uint32_t groups = layer(normalize).size / parameters.width;
+  if (!affords(layer(normalize).size * bounds_.work_of_a_bend() +
+                   4.0 * groups * bounds_.work_of_a_bound(),
+               2 * std::size_t{groups})) {
     return;
   }
   const std::uint32_t input = plan.input_index(layer(normalize));
@@ -195,38 +215,43 @@ void SecondOrder::refine(std::uint32_t index) {
     return;
   }
   crown_.refine(index);
-  if ((refined.activation == 0 && refined.size > kSmallLayer) || !has_room(0)) {
+  if ((refined.activation == 0 && refined.size > kSmallLayer) || !affords(0)) {
     return;
   }
   adopt_up_to(index);
-  const std::vector<std::uint32_t> neurons = neurons_of(
-      refined, [&](std::uint32_t j) { return core::is_unstable(crown_.forward(), refined, j); });
+  const core::Forward<double>& forward = crown_.forward();
+  const std::vector<std::uint32_t> neurons =
+      neurons_of(refined, [&](std::uint32_t j) { return core::is_unstable(forward, refined, j); });
+  if (!affords(double(neurons.size()) * bounds_.work_of_a_bend())) {
+    return;
+  }
   const Forms forms = expand(index, neurons);
   const std::vector<double> bends = bounds_.bends(forms);
-  const core::BoundArrays<double> x = crown_.forward().bounds(refined);
-  std::size_t unstable = 0;
+  const core::BoundArrays<double> x = forward.bounds(refined);
   for (std::size_t k = 0; k < neurons.size(); ++k) {
     x.set(neurons[k], intersect(box_range(forms, k, bends[k]), x[neurons[k]]));
-    unstable += core::is_unstable(crown_.forward(), refined, neurons[k]) ? 1 : 0;
   }
-  // Tighter bounds seldom settle more than half of them.
-  const bool feeds_relu =
-      refined.activation != 0 && is_relu(crown_.forward().plan(), layer(refined.activation));
-  if (feeds_relu ? has_room(unstable / 2) : refined.size <= kSmallLayer) {
-    refine_ends(index, forms, neurons);
-  }
+  // A smooth function is unstable everywhere, and gains less from each bound.
+  refine_ends(index, forms, neurons, [&](std::uint32_t j) {
+    return refined.size <= kSmallLayer ||
+           kink_of(forward.plan().parameters<core::Activation>(layer(refined.activation)), x[j]);
+  });
 }
 
 /// The end nearer to 0 goes first, which spares the other end of each ReLU that it settles.
 void SecondOrder::refine_ends(std::uint32_t index, const Forms& forms,
-                              std::span<const std::uint32_t> neurons) {
+                              std::span<const std::uint32_t> neurons,
+                              const std::function<bool(std::uint32_t)>& is_wanted) {
   const core::BoundArrays<double> x = crown_.forward().bounds(layer(index));
   for (const double side : {1, -1}) {
     std::vector<Choice> ends;
     for (std::size_t k = 0; k < neurons.size(); ++k) {
-      if (core::is_unstable(crown_.forward(), layer(index), neurons[k])) {
+      if (core::is_unstable(crown_.forward(), layer(index), neurons[k]) && is_wanted(neurons[k])) {
         ends.push_back({k, forms.center[k] < 0 ? side : -side});
       }
+    }
+    if (!affords(double(ends.size()) * bounds_.work_of_a_bound())) {
+      return;
     }
     const std::vector<double> found = bounds_.upper(forms, ends);
     for (std::size_t i = 0; i < ends.size(); ++i) {
@@ -238,18 +263,21 @@ void SecondOrder::refine_ends(std::uint32_t index, const Forms& forms,
 void SecondOrder::refine_outputs() {
   crown_.refine_outputs();
   const std::uint32_t index = crown_.forward().plan().output_index();
-  if (has_room(0)) {
+  if (affords(0)) {
     const std::vector<std::uint32_t> neurons = neurons_of(layer(index), every);
-    refine_ends(index, expand(index, neurons), neurons);
+    refine_ends(index, expand(index, neurons), neurons, every);
   }
 }
 
 std::vector<double> SecondOrder::bound_rows(std::span<const Row> rows) {
   std::vector<double> found = crown_.bound_rows(rows);
   // A few at a time, since a property may have very many.
-  for (std::size_t first = 0; first < rows.size() && has_room(0); first += kWidestLayer) {
-    const Forms forms =
-        expansion_->expand(rows.subspan(first, std::min(kWidestLayer, rows.size() - first)));
+  for (std::size_t first = 0; first < rows.size(); first += kSmallLayer) {
+    const std::size_t count = std::min(kSmallLayer, rows.size() - first);
+    if (!affords(double(count) * bounds_.work_of_a_bound())) {
+      break;
+    }
+    const Forms forms = expansion_->expand(rows.subspan(first, count));
     std::vector<Choice> ends;
     for (std::size_t k = 0; k < forms.size(); ++k) {
       ends.push_back({k, -1});

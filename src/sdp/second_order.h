@@ -7,6 +7,7 @@
 #pragma once
 
 #include "proof/crown.h"
+#include "sdp/activations.h"
 #include "sdp/expansion.h"
 #include "sdp/normalization.h"
 
@@ -40,14 +41,16 @@ class SecondOrder {
   [[nodiscard]] const core::Layer& layer(std::uint32_t index) const {
     return crown_.forward().plan().layer(index);
   }
-  [[nodiscard]] bool has_room(std::size_t symbols);
+  [[nodiscard]] bool affords(double work, std::size_t symbols = 0);
   Forms expand(std::uint32_t index, std::span<const std::uint32_t> neurons);
   void adopt_up_to(std::uint32_t index);
-  void add_hinges(std::uint32_t index);
+  void add_activations(std::uint32_t index);
+  void add_hinges(std::uint32_t index, std::span<const DescribedNeuron> neurons);
   void add_normalization(std::uint32_t index);
   void describe(std::uint32_t normalize);
   void refine(std::uint32_t index);
-  void refine_ends(std::uint32_t index, const Forms& forms, std::span<const std::uint32_t> neurons);
+  void refine_ends(std::uint32_t index, const Forms& forms, std::span<const std::uint32_t> neurons,
+                   const std::function<bool(std::uint32_t)>& is_wanted);
 
   proof::Crown<double>& crown_;
   Symbols symbols_;
@@ -56,7 +59,7 @@ class SecondOrder {
   /// Of the Normalize layer that is stepped next, or has just been.
   std::optional<DescribedNormalization> described_;
   std::uint32_t adopted_ = 0;
-  bool is_too_large_ = false;
+  double work_ = 0;
 };
 
 }  // namespace onnxverify::sdp

@@ -15,6 +15,7 @@ namespace {
 /// Forming G, and factoring e - G, each leave an error whose norm is at most kSlop / 4 times a
 /// trace, and neither trace is above e times the number of rows. Rounded rows cost less still.
 constexpr double kProofError = 1 + 2 * kSlop * static_cast<double>(kMostTerms);
+constexpr int kHalvings = 8;
 constexpr double kTiny = 0x1p-300;
 
 class SquareBound {
@@ -87,7 +88,6 @@ class SquareBound {
 
   /// Good weights make it nearly 1, so this bisects the logarithm of its excess.
   [[nodiscard]] double eigenvalue_bound(const Matrix& negated) const {
-    constexpr int kHalvings = 8;
     double too_little = 0x1p-10;
     double enough = 0x1p14;
     double proved = core::kInfinity<double>;
@@ -132,6 +132,13 @@ double bound_squares(const Algebra& algebra, Matrix rows, FirstRow first, int st
   }
   const double proved = bound.prove();
   return core::is_finite(proved) ? proved : core::kInfinity<double>;
+}
+
+double work_of_squares(std::size_t rows, std::size_t columns, int steps) {
+  // Turning a column's vector takes as long as this many more rows would.
+  const auto entries = static_cast<double>((rows + 2 * kRank) * columns);
+  const auto side = static_cast<double>(std::min(rows, columns));
+  return entries * (2 * kRank * (steps + 1) + side / 2) + kHalvings * side * side * side / 6;
 }
 
 }  // namespace onnxverify::sdp

@@ -12,4 +12,7 @@ enum class FirstRow : std::uint8_t { IsSquared, IsLinear };
 /// off those given. More `steps` make it tighter. Infinite if an entry is not finite.
 double bound_squares(const Algebra& algebra, Matrix rows, FirstRow first, int steps);
 
+/// About how many multiplications that takes.
+double work_of_squares(std::size_t rows, std::size_t columns, int steps);
+
 }  // namespace onnxverify::sdp

@@ -1,8 +1,8 @@
 // A network's values in terms of symbols, which are unknowns in [-1, 1], and of products.
 //
-// There is a symbol for each input that varies, for what each unstable ReLU adds to its chord, and
-// two for each group of a normalization. There is a product for each normalized neuron: how far its
-// group's gain is off its centre, times the neuron's deviation. The real function gives each of
+// There is a symbol for each input that varies, for what each unstable activation adds to a line,
+// and two for each group of a normalization. There is a product for each normalized neuron: how far
+// its group's gain is off its centre, times the neuron's deviation. The real function gives each of
 // them a value, and so does every execution, and all that is stated here holds for those values.
 #pragma once
 
@@ -32,20 +32,37 @@ struct Forms {
   Matrix bilinear;
 };
 
-/// An unstable ReLU, whose output is slope * x + middle + radius * its symbol.
-struct Hinge {
+/// With x in `range`, the neuron is slope * x + a number in `intercept` + factor * its symbol. The
+/// factor may be a rounding off.
+struct ActivationSymbol {
   std::uint32_t neuron;
+  Interval range;
+  double slope;
+  Interval intercept;
+  double factor;
+};
+
+/// Those of one layer, whose symbols follow each other.
+struct ActivationSymbols {
+  std::uint32_t layer = 0;
+  std::size_t first_symbol = 0;
+  std::vector<ActivationSymbol> each;
+};
+
+/// An activation's symbol that is tied to u = its input - kink, which lies in `range`:
+/// relu(u) = slope * u + middle + radius * the symbol.
+struct Hinge {
+  double kink;
   Interval range;
   double slope;
   double middle;
   double radius;
-  /// The most that x is off the centre and linear part of its form.
+  /// The most that u is off the centre and linear part of its form.
   double bend;
 };
 
-/// Those of one layer, whose symbols follow each other.
+/// Those of one layer, which have the first of its symbols, and the forms of their u.
 struct Hinges {
-  std::uint32_t layer = 0;
   std::size_t first_symbol = 0;
   std::vector<Hinge> each;
   Forms inputs;
@@ -97,6 +114,7 @@ struct Symbols {
   std::size_t count = 0;
   /// Of each product.
   std::vector<double> product_magnitudes;
+  std::vector<ActivationSymbols> activations;
   std::vector<Hinges> hinges;
   std::vector<Normalization> normalizations;
 

@@ -49,9 +49,9 @@ class Valuation {
       for (std::uint32_t j = 0; j < plan_.layer(index_).size; ++j) {
         require(holds(forward_.bounds(plan_.layer(index_))[j], values(index_)[j]), "a bound");
       }
-      for (const Hinges& hinges : known_.hinges) {
-        for (std::size_t k = 0; hinges.layer == index_ && k < hinges.each.size(); ++k) {
-          check_hinge(hinges, k);
+      for (const ActivationSymbols& layer : known_.activations) {
+        for (std::size_t k = 0; layer.layer == index_ && k < layer.each.size(); ++k) {
+          check_activation(layer, k);
         }
       }
       for (const Normalization& layer : known_.normalizations) {
@@ -83,16 +83,30 @@ class Valuation {
     require(std::abs(value) <= 1, what);
   }
 
-  void check_hinge(const Hinges& hinges, std::size_t k) {
+  void check_activation(const ActivationSymbols& layer, std::size_t k) {
+    const ActivationSymbol& made = layer.each[k];
+    const Real x = inputs()[made.neuron];
+    const Real rest = values(index_)[made.neuron] - made.slope * x;
+    const auto hinges = std::ranges::find(known_.hinges, layer.first_symbol, &Hinges::first_symbol);
+    if (hinges == known_.hinges.end() || k >= hinges->each.size()) {
+      set_symbol(layer.first_symbol + k, (rest - made.intercept.lower) / made.factor, "a curve");
+      return;
+    }
+    check_hinge(*hinges, k, x - hinges->each[k].kink);
+    require(holds(made.intercept.widened(core::kUnit<double> * std::abs(made.factor)),
+                  rest - made.factor * symbols_[layer.first_symbol + k]),
+            "a kink's intercept");
+  }
+
+  void check_hinge(const Hinges& hinges, std::size_t k, Real u) {
     const Hinge& hinge = hinges.each[k];
-    const Real x = inputs()[hinge.neuron];
-    const Real bend = x - hinges.inputs.center[k] - dot(hinges.inputs.linear[k], symbols_);
+    const Real bend = u - hinges.inputs.center[k] - dot(hinges.inputs.linear[k], symbols_);
     require(std::abs(bend) <= hinge.bend, "a bend");
     require(std::abs(bend - dot(hinges.inputs.bilinear[k], products_)) <= hinges.inputs.error[k],
             "a form");
     set_symbol(hinges.first_symbol + k,
-               (values(index_)[hinge.neuron] - hinge.slope * x - hinge.middle) / hinge.radius,
-               "a ReLU's symbol");
+               (((u > 0 ? 1 : 0) - Real(hinge.slope)) * u - hinge.middle) / hinge.radius,
+               "a hinge");
   }
 
   void check_group(const Normalization& layer, std::size_t g) {

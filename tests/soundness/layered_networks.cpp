@@ -54,7 +54,13 @@ Network normalized_network(Random& random) {
     if (before != 0 && random.one_in(3)) {
       network.add(graph::Add{}, {network.last(), before}, 12);
     }
-    network.then(core::Activation{random.one_in(6) ? core::Function::Gelu : core::Function::Relu});
+    network.then(random.one_in(2) ? core::Activation{}
+                                  : random.pick<core::Activation>(
+                                        {{core::Function::Gelu},
+                                         {core::Function::Abs},
+                                         {core::Function::LeakyRelu, false, 0.1F},
+                                         {core::Function::Clip, false, -0.5F, 0.75F},
+                                         {core::Function::HardSigmoid, false, 0.5F, 0.25F}}));
   }
   network.dense(network.last(), unit_numbers(random, 12 * 3));
   return network;

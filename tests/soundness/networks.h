@@ -56,7 +56,7 @@ struct Recipe {
 Network random_network(const Recipe& recipe, Random& random);
 /// Layers of weights and activations, over a box wide enough to need splitting.
 Network layered_network(Random& random);
-/// Blocks of weights, a normalization and mostly a ReLU, over a box on which the gains vary.
+/// Blocks of weights, a normalization and an activation, over a box on which the gains vary.
 Network normalized_network(Random& random);
 
 /// The network's box, with no property.

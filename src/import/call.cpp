@@ -6,9 +6,6 @@
 namespace onnxverify::import {
 namespace {
 
-/// How many nodes that change nothing a pattern looks through in a row.
-constexpr int kMaxAliases = 8;
-
 bool same_tensor(const Value& first, const Value& second) {
   return first.numbers == second.numbers && first.node == second.node &&
          first.shape == second.shape &&
@@ -16,7 +13,7 @@ bool same_tensor(const Value& first, const Value& second) {
           (first.map && second.map && first.map->index == second.map->index));
 }
 
-/// The input that a node only hands on, if it is of a kind that runtimes then remove.
+/// The input that a node only hands on, if it is of a kind that runtimes may then remove.
 std::optional<std::size_t> unchanged_input(Call& node) {
   const bool commutes = node.is("Add") || node.is("Mul");
   if (commutes || node.is("Sub") || node.is("Div")) {
@@ -37,6 +34,11 @@ std::optional<std::size_t> unchanged_input(Call& node) {
 }
 
 }  // namespace
+
+std::string_view Scope::original(std::string_view name) const {
+  const auto alias = aliases.find(name);
+  return alias != aliases.end() ? alias->second : name;
+}
 
 Call::Call(const OnnxNode& node, Scope& scope, Builder& builder)
     : node_(&node),
@@ -206,27 +208,27 @@ void Call::finish() const {
   }
 }
 
-std::optional<Call> Call::producer(std::size_t i) const {
-  if (!has_input(i)) {
+void Call::note_if_idle() {
+  if (const std::optional<std::size_t> i = has_output(0) ? unchanged_input(*this) : std::nullopt) {
+    scope_->add_alias(node_->outputs.front(), node_->inputs[*i]);
+  }
+}
+
+std::optional<Call> Call::maker_of(std::string_view name) const {
+  const auto found = scope_->producers.find(name);
+  if (found == scope_->producers.end() || found->second->outputs.front() != name) {
     return std::nullopt;
   }
-  std::string_view name = node_->inputs[i];
-  for (int step = 0; step < kMaxAliases; ++step) {
-    if (const auto alias = scope_->aliases.find(name); alias != scope_->aliases.end()) {
-      name = alias->second;
-    }
-    const auto found = scope_->producers.find(name);
-    if (found == scope_->producers.end() || found->second->outputs.front() != name) {
-      break;
-    }
-    Call call(*found->second, *scope_, *builder_);
-    const std::optional<std::size_t> unchanged = unchanged_input(call);
-    if (!unchanged) {
-      return call;
-    }
-    name = found->second->inputs[*unchanged];
-  }
-  return std::nullopt;
+  return Call(*found->second, *scope_, *builder_);
+}
+
+std::optional<Call> Call::written_producer(std::size_t i) const {
+  std::optional<Call> call = has_input(i) ? maker_of(node_->inputs[i]) : std::nullopt;
+  return call && call->node_->run == node_->run ? call : std::nullopt;
+}
+
+std::optional<Call> Call::producer(std::size_t i) const {
+  return has_input(i) ? maker_of(scope_->original(node_->inputs[i])) : std::nullopt;
 }
 
 std::optional<Call> Call::producer(std::size_t i, std::string_view op_type) const {

@@ -21,12 +21,18 @@ struct Scope {
   std::unordered_map<std::string_view, const OnnxNode*> producers;
   /// Those that an output depends on.
   std::unordered_set<std::string_view> needed;
-  /// For an output of an If or a Loop, the tensor in its subgraph that it is.
+  /// For an output of an If, a Loop or a node that changes nothing, the first tensor that it is.
   std::unordered_map<std::string_view, std::string_view> aliases;
   /// A copy of a subgraph for each time that it has run, with names of its own. The maps point in.
   std::deque<Subgraph> runs;
   std::size_t nodes_in_runs = 0;
   std::size_t constant_reads = 0;
+
+  [[nodiscard]] std::string_view original(std::string_view name) const;
+  /// Both names must last as long as the scope.
+  void add_alias(std::string_view name, std::string_view earlier) {
+    aliases.emplace(name, original(earlier));
+  }
 };
 
 class Call {
@@ -92,16 +98,22 @@ class Call {
   void set_output(std::size_t i, Value value);
   /// Refuses whatever was not read, and any needed output that was not set.
   void finish() const;
+  /// Once the node is lowered: if it changes nothing, has `producer` look through it.
+  void note_if_idle();
 
   /// The node that makes input `i`, looking into subgraphs and through nodes that change nothing.
   [[nodiscard]] std::optional<Call> producer(std::size_t i) const;
   /// The same, if it is that operator.
   [[nodiscard]] std::optional<Call> producer(std::size_t i, std::string_view op_type) const;
+  /// The node of the same graph that makes input `i`, whatever it does: all that a runtime is sure
+  /// to see.
+  [[nodiscard]] std::optional<Call> written_producer(std::size_t i) const;
   /// The first output of a node that has been lowered.
   [[nodiscard]] const Value& result() const { return scope_->values.at(node_->outputs.front()); }
 
  private:
   const AttributeValue* read_attribute(std::string_view name);
+  [[nodiscard]] std::optional<Call> maker_of(std::string_view name) const;
 
   const OnnxNode* node_;
   Scope* scope_;

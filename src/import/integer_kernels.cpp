@@ -8,29 +8,37 @@ namespace {
 
 using Kinds = std::initializer_list<std::string_view>;
 
-constexpr int kMaxNodesBack = 16;
+/// Runtimes look back through any number of nodes, so these walks must too. Charging each step as
+/// this many words is what bounds their time.
+constexpr std::size_t kWordsForStep = 64;
+
+using Step = std::optional<Call> (Call::*)(std::size_t) const;
 
 /// The producer of an input, before any nodes of those kinds.
-std::optional<Call> look_through(const Call& node, std::size_t i, Kinds kinds) {
-  std::optional<Call> source = node.producer(i);
-  for (int back = 0; source && source->is_one_of(kinds) && back < kMaxNodesBack; ++back) {
-    source = source->producer(0);
+std::optional<Call> look_through(const Call& node, std::size_t i, Kinds kinds,
+                                 Step step = &Call::producer) {
+  std::optional<Call> source = (node.*step)(i);
+  while (source && source->is_one_of(kinds)) {
+    node.builder().charge(kWordsForStep);
+    source = (*source.*step)(0);
   }
+  node.builder().charge(kWordsForStep);
   return source;
 }
 
 /// The producer of an input, before any nodes that quantization is moved across or that it absorbs.
-std::optional<Call> source_of(const Call& node, std::size_t i) {
+std::optional<Call> source_of(const Call& node, std::size_t i, Step step = &Call::producer) {
   return look_through(node, i,
-                      {"Reshape", "Flatten", "Transpose", "Squeeze", "Unsqueeze", "Slice",
-                       "MaxPool", "Relu", "Clip"});
+                      {"Identity", "Dropout", "Reshape", "Flatten", "Transpose", "Squeeze",
+                       "Unsqueeze", "Slice", "MaxPool", "Relu", "Clip"},
+                      step);
 }
 
 /// The scales of an input, if it is dequantized.
 std::optional<Value> scales_of(const Call& node, std::size_t i) {
   std::optional<Call> source = source_of(node, i);
   // A Pad is merged into the Conv or pool that reads it.
-  for (int back = 0; source && source->is("Pad") && back < kMaxNodesBack; ++back) {
+  while (source && source->is("Pad")) {
     source = source_of(*source, 0);
   }
   if (source && source->is("DequantizeLinear")) {
@@ -97,11 +105,16 @@ struct Layer {
   bool has_folded_steps;
 };
 
-std::optional<Layer> layer_before(std::optional<Call> node) {
-  for (int back = 0; node && back < kMaxNodesBack; ++back) {
-    // A MatMul becomes a Gemm only with an Add after it.
-    if (node->is_one_of({"Conv", "ConvTranspose", "Gemm"}) || (node->is("MatMul") && back > 0)) {
-      return Layer{*node, back > 0};
+std::optional<Layer> layer_before(const Call& quantize) {
+  // A MatMul becomes a Gemm only with an Add after it, though one of zeros will do.
+  if (const std::optional<Call> written = source_of(quantize, 0, &Call::written_producer);
+      written && written->is("MatMul")) {
+    return std::nullopt;
+  }
+  std::optional<Call> node = source_of(quantize, 0);
+  for (bool folded = false; node; folded = true) {
+    if (node->is_one_of({"Conv", "ConvTranspose", "Gemm", "MatMul"})) {
+      return Layer{*node, folded};
     }
     if (!node->is_one_of({"Add", "Mul", "BatchNormalization"})) {
       break;
@@ -162,7 +175,7 @@ bool may_be_a_level_off(Call& quantize) {
   if (source && source->is("Resize") && scales_of(*source, 0)) {
     return source->choice("mode", {"nearest", "linear", "cubic"}) != "nearest";
   }
-  std::optional<Layer> layer = layer_before(source);
+  std::optional<Layer> layer = layer_before(quantize);
   return layer && bias_gets_quantized(*layer, scale);
 }
 
@@ -171,8 +184,12 @@ void check_not_weight_only(Call& layer, bool transposed) {
       (transposed && layer.producer(1, "DequantizeLinear"))) {
     return;
   }
-  const std::optional<Call> source =
-      look_through(layer, 0, {"Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"});
+  // Here it is a quantized input that excuses the node, so only what ONNX Runtime is sure to see
+  // counts. It keeps a Mul by a list of ones, say, and does not look out of a subgraph.
+  const std::optional<Call> source = look_through(
+      layer, 0,
+      {"Identity", "Dropout", "Reshape", "Transpose", "Squeeze", "Unsqueeze", "Slice", "MaxPool"},
+      &Call::written_producer);
   if (!source || !source->is("DequantizeLinear")) {
     refuse(
         "its weights are quantized and its input is not, and ONNX Runtime then rounds the input to "
@@ -188,8 +205,8 @@ void check_bias_scale(Call& layer) {
     return;
   }
   if (is_all(bias->input(0), 0) && (!bias->has_input(2) || is_all(bias->input(2), 0))) {
-    return;  // An exporter stores equal biases once, so one of zeros may have another layer's
-             // scale.
+    // An exporter stores equal biases once, so one of zeros may have another layer's scale.
+    return;
   }
   const Value& own = bias->input(1);
   for (std::size_t j = 0; j < std::max(own.size(), weights->size()); ++j) {

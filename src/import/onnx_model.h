@@ -51,6 +51,8 @@ struct OnnxNode {
   /// The outer tensors that its subgraphs read, sorted, by their names there. They are also its
   /// last `inputs`, where they are renamed and waited for like any other.
   std::vector<std::string> captured = {};
+  /// 0 in the model's own graph, and otherwise which run of a subgraph it is a copy for.
+  std::size_t run = 0;
 };
 
 /// A branch of an If or the body of a Loop. Its initializers are Constant nodes.
@@ -60,6 +62,8 @@ struct Subgraph {
   std::vector<OnnxNode> nodes;
   /// The tensors that it reads and does not define.
   std::set<std::string> captured;
+  /// Those of its inputs that are declared to have axes.
+  std::set<std::string> inputs_with_axes = {};
 };
 
 struct OnnxFunction {

@@ -82,6 +82,7 @@ const Subgraph& copy_for_run(Call& call, const Subgraph& subgraph, const Strings
   Subgraph copy{rename(std::move(given)), rename(subgraph.outputs), subgraph.nodes, {}};
   for (OnnxNode& node : copy.nodes) {
     call.builder().charge(bytes_of(node) / 4);
+    node.run = scope.runs.size() + 1;
     node.inputs = rename(std::move(node.inputs));
     node.outputs = rename(std::move(node.outputs));
   }
@@ -99,6 +100,11 @@ const Strings& run(Call& call, const Subgraph& subgraph, const std::vector<Value
   Scope& scope = call.scope();
   const Subgraph& copy = copy_for_run(call, subgraph, arguments);
   for (std::size_t i = 0; i < constants.size(); ++i) {
+    // The specification makes it a scalar, and ONNX Runtime gives it the declared rank.
+    if (subgraph.inputs_with_axes.contains(subgraph.inputs[i])) {
+      refuse("its body's input `{}` must be declared a scalar: runtimes disagree otherwise",
+             subgraph.inputs[i]);
+    }
     if (scope.producers.contains(copy.inputs[i]) ||
         !scope.values.emplace(copy.inputs[i], constants[i]).second) {
       refuse("tensor `{}` is defined twice", copy.inputs[i]);
@@ -123,9 +129,7 @@ const Strings& run(Call& call, const Subgraph& subgraph, const std::vector<Value
 void pass_on(Call& call, std::size_t i, std::string_view name) {
   Scope& scope = call.scope();
   if (call.has_output(i)) {
-    const auto earlier = scope.aliases.find(name);
-    const std::string_view source = earlier != scope.aliases.end() ? earlier->second : name;
-    scope.aliases.emplace(call.node().outputs[i], source);
+    scope.add_alias(call.node().outputs[i], name);
     call.set_output(i, scope.values.at(name));
   }
 }

@@ -1,4 +1,5 @@
 // The normalization operators.
+#include <algorithm>
 #include <cmath>
 
 #include "import/algebra.h"
@@ -60,15 +61,17 @@ Value inverse_deviation(Builder& builder, const Value& x, const Value& mean, con
 /// For each channel, the sum over `size` channels about it, with the odd one after.
 Value sum_nearby_channels(Builder& builder, const Value& x, std::int64_t size) {
   const std::int64_t channels = x.shape[1];
-  Integers neighbours = sequence(channels * size);
+  const std::int64_t before = std::min((size - 1) / 2, channels - 1);
+  const std::int64_t width = before + 1 + std::min(size / 2, channels - 1);
+  Integers neighbours = sequence(channels * width);
   for (std::int64_t& i : neighbours) {
-    i = i / size + i % size - (size - 1) / 2;
+    i = i / width + i % width - before;
     i = i < channels ? i : -1;
   }
   const Value pixels = channels_last(builder, x);
   const Value windows = take(builder, pixels, x.rank() - 1, neighbours);
   return channels_first(
-      builder, reshape(sum_runs(builder, windows, static_cast<std::size_t>(size)), pixels.shape));
+      builder, reshape(sum_runs(builder, windows, static_cast<std::size_t>(width)), pixels.shape));
 }
 
 }  // namespace

@@ -47,6 +47,11 @@ Modes read_modes(Call& call) {
   }
   modes.nearest =
       call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  // It moves an axis by half an element even at scale 1, where ONNX Runtime leaves it alone.
+  if (modes.coordinates == "tf_half_pixel_for_nn" &&
+      (modes.mode != "nearest" || modes.nearest.ends_with("ceil"))) {
+    refuse("tf_half_pixel_for_nn needs mode=nearest that rounds down: runtimes disagree otherwise");
+  }
   call.only("antialias", 0);
   call.only("exclude_outside", 0);
   call.choice("keep_aspect_ratio_policy", {"stretch"});

@@ -159,7 +159,22 @@ const Operator* find_row(std::string_view domain, std::string_view name) {
   return row != kOperators.end() && row->name == name && row->domain == domain ? row : nullptr;
 }
 
+/// The elements of a list or a text. A tensor is counted where it is an input.
+std::size_t length_of(const AttributeValue& value) {
+  return std::visit(
+      [](const auto& held) -> std::size_t {
+        if constexpr (requires { held.size(); }) {
+          return held.size();
+        }
+        return 0;
+      },
+      value);
+}
+
 void count_constant_reads(const OnnxNode& node, Scope& scope) {
+  for (const Attribute& attribute : node.attributes) {
+    scope.constant_reads += attribute.value ? length_of(*attribute.value) : 0;
+  }
   for (const std::string& name : node.inputs) {
     if (!name.empty() && scope.values.at(name).is_constant()) {
       scope.constant_reads += scope.values.at(name).size();
@@ -196,6 +211,7 @@ Value apply(const Operator& row, const OnnxNode& node, Scope& scope, Builder& bu
   Value first = row.lower(call);
   call.set_output(0, first);
   call.finish();
+  call.note_if_idle();
   return first;
 }
 

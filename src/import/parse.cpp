@@ -164,6 +164,11 @@ SharedSubgraph read_subgraph(schema::GraphProto& graph, const Opsets& opsets,
     const Attribute value{"value", "", std::make_shared<AttributeValue>(std::move(tensor))};
     subgraph.nodes.push_back({name, "Constant", "", "", kNewestOpset, {}, {name}, {value}});
   }
+  for (const auto& input : graph.input()) {
+    if (input.type().tensor_type().shape().dim_size() > 0) {
+      subgraph.inputs_with_axes.insert(input.name());
+    }
+  }
   subgraph.captured = undefined_names(subgraph);
   return std::make_shared<const Subgraph>(std::move(subgraph));
 }

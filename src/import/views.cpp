@@ -44,6 +44,10 @@ Value select_by_offsets(Builder& builder, const Value& value,
     shape.push_back(std::ssize(axis));
   }
   Index positions(size_of(shape));
+  if (positions.empty()) {
+    // There is no map to pay for, but the offsets have been made.
+    builder.charge(2 * static_cast<std::size_t>(std::reduce(shape.begin(), shape.end())));
+  }
   std::size_t filled = positions.empty() ? 0 : 1;
   for (const Integers& axis : offsets) {
     // From the back, so that each position is read before its place is written.

@@ -1,6 +1,8 @@
 // If and Loop.
 #include <doctest/doctest.h>
 
+#include <cmath>
+
 #include "import/model_builder.h"
 
 namespace onnxverify::testing {
@@ -99,6 +101,32 @@ TEST_CASE("a Loop without an end is refused") {
   const Body body{{"i", "on", "x"}, {}, {"on", "x"}};
   CHECK(mentions(m.refusal(m.node("Loop", {"", "", m.input({1})}, {subgraph("body", body)})),
                  "past the limit"));
+}
+
+TEST_CASE("a Loop's iteration number must be a scalar") {
+  ModelBuilder m;
+  const auto loop = [&, x = m.input({1})](const std::string& list) {
+    const Body body{{"i", "on", "x"}, {}, {"on", "x"}, {}, {list}};
+    return m.refusal(m.node("Loop", {m.integers({}, {1}), "", x}, {subgraph("body", body)}));
+  };
+  CHECK(loop("x").empty());
+  CHECK(mentions(loop("i"), "`i` must be declared a scalar"));
+}
+
+TEST_CASE("work that a Loop repeats is counted though it leaves nothing behind") {
+  ModelBuilder m;
+  const auto x = m.input({1, 1 << 20});
+  const auto repeat = [&](const NodeText& node) {
+    const Body body{{"i", "on", "x"}, {node, {"Size", {"y"}, {"size"}}}, {"on", "size"}};
+    return m.refusal(m.node("Loop", {"", "", x}, {subgraph("body", body)}));
+  };
+  CHECK(mentions(repeat({"Gather", {x, m.list({})}, {"y"}}), "index maps and weights are past"));
+  CHECK(
+      mentions(repeat({"ai.onnx.ml:Imputer",
+                       {x},
+                       {"y"},
+                       {{"replaced_value_float", NAN}, {"imputed_value_floats", Floats(1 << 16)}}}),
+               "read constants past the limit"));
 }
 
 }  // namespace

@@ -235,5 +235,16 @@ TEST_CASE("a Resize with too many taps is refused before their tables are made")
                  "[16777216, 3, 3] is past the limit"));
 }
 
+TEST_CASE("tf_half_pixel_for_nn is refused where it would move an axis that keeps its size") {
+  ModelBuilder m(11);
+  const auto refusal = [&, x = m.input({2, 2})](const Attribute& mode) {
+    return m.refusal(m.node("Resize", {x, "", m.floats({2}, {1, 2})},
+                            {{"coordinate_transformation_mode", "tf_half_pixel_for_nn"}, mode}));
+  };
+  CHECK(refusal({"nearest_mode", "floor"}).empty());
+  CHECK(mentions(refusal({"nearest_mode", "round_prefer_ceil"}), "runtimes disagree"));
+  CHECK(mentions(refusal({"mode", "linear"}), "runtimes disagree"));
+}
+
 }  // namespace
 }  // namespace onnxverify::testing

@@ -17,7 +17,11 @@ void write_node(const NodeText& node, schema::NodeProto& proto);
 
 void write_body(const Body& body, schema::GraphProto& proto) {
   for (const std::string& name : body.inputs) {
-    proto.add_input()->set_name(name);
+    schema::ValueInfoProto& input = *proto.add_input();
+    input.set_name(name);
+    if (std::ranges::count(body.lists, name) > 0) {
+      input.mutable_type()->mutable_tensor_type()->mutable_shape()->add_dim()->set_dim_value(1);
+    }
   }
   for (const NodeText& node : body.nodes) {
     write_node(node, *proto.add_node());

@@ -60,6 +60,8 @@ struct Body {
   Names outputs;
   /// Initializers of one float each.
   std::vector<std::pair<std::string, float>> scalars = {};
+  /// The inputs that are declared to have shape [1].
+  Names lists = {};
 };
 
 inline Attribute subgraph(std::string name, Body body) {

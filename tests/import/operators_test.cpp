@@ -330,5 +330,12 @@ TEST_CASE("recurrent layers follow their equations and share their weights") {
   }
 }
 
+TEST_CASE("an LRN window is no wider than the channels") {
+  ModelBuilder m;
+  const auto y =
+      m.node("LRN", {m.input({1, 2, 1})}, {{"size", 1 << 26}, {"alpha", 0x1p26F}, {"beta", 1.0F}});
+  CHECK(near(m.run(y, {1, 2}), {1.0F / 6, 2.0F / 6}));
+}
+
 }  // namespace
 }  // namespace onnxverify::testing

@@ -157,5 +157,35 @@ TEST_CASE("a quantized bias of zeros may have any scale") {
   CHECK(m.run(y, {2}) == Floats{1.5});
 }
 
+TEST_CASE("no number of nodes in between hides an integer kernel") {
+  ModelBuilder m;
+  const auto x = quantize_pair(m, m.input({2, 3}), 0.5);
+  for (const char* op : {"Identity", "Transpose"}) {
+    std::string same = x;
+    for (int step = 0; step < 100; ++step) {
+      same = m.node(op, {same});
+    }
+    CHECK(mentions(m.refusal(quantize_pair(m, same, 0.3F)), "merges"));
+    CHECK(last<core::Activation>(m.lower(quantize_pair(m, m.node("Softmax", {same}), 0.1F)))
+              .function == Function::LooseRound);
+  }
+}
+
+TEST_CASE("nodes that change nothing still count where ONNX Runtime keeps them") {
+  ModelBuilder m;
+  const auto x = quantize_pair(m, m.input({1, 2}), 0.5);
+  const auto weights = dequantize(m, m.integers({2, 2}, {1, 2, 3, 4}, kInt8), 0.25);
+  const auto zeros = m.floats({2}, {0, 0});
+  CHECK(m.refusal(m.node("MatMul", {m.node("Identity", {x}), weights})).empty());
+  CHECK(mentions(m.refusal(m.node("MatMul", {m.node("Add", {x, zeros}), weights})), "8 bits"));
+  const Body body{{"i", "on", "x"}, {{"MatMul", {"x", weights}, {"y"}}}, {"on", "y"}};
+  CHECK(mentions(m.refusal(m.node("Loop", {m.integers({}, {1}), "", x}, {subgraph("body", body)})),
+                 "8 bits"));
+
+  const auto product = m.node("MatMul", {x, m.random({2, 2})});
+  CHECK(m.refusal(quantize_pair(m, product, 1)).empty());
+  CHECK(mentions(m.refusal(quantize_pair(m, m.node("Add", {product, zeros}), 1)), "float weights"));
+}
+
 }  // namespace
 }  // namespace onnxverify::testing

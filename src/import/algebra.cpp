@@ -171,6 +171,24 @@ std::optional<Value> as_clip(Builder& builder, const std::vector<Value>& values,
   return std::nullopt;
 }
 
+/// 1 / (1 + exp(t)) as exp(-softplus(t)). As written it passes through numbers so large that the
+/// allowance for underflow, which grows with the largest, swamps the 1. A Sigmoid would lose small
+/// results in its absolute error, and hide that exp(t) may overflow. Softplus has no bound there,
+/// and its absolute error of 8u covers the roundings of the sum and the reciprocal.
+std::optional<Value> as_logistic(Builder& builder, const Value& divisor) {
+  const auto* sum = builder.operation<graph::Shift>(divisor.node);
+  if (sum == nullptr || sum->terms.roundings != 0 || sum->terms.values != std::vector{1.0}) {
+    return std::nullopt;
+  }
+  const NodeId power = builder.node(divisor.node).inputs[0];
+  if (builder.activation(power, Function::Exp) == nullptr) {
+    return std::nullopt;
+  }
+  const Value t = with_node(divisor, builder.node(power).inputs[0]);
+  return activate(builder, negate(builder, activate(builder, t, Function::Softplus)),
+                  Function::Exp);
+}
+
 }  // namespace
 
 Value add(Builder& builder, const Value& first, const Value& second) {
@@ -249,6 +267,11 @@ Value activate(Builder& builder, const Value& value, const core::Activation& act
     return *folded;
   }
   const Value x = own_storage(builder, value);
+  if (activation.function == Function::Reciprocal) {
+    if (auto logistic = as_logistic(builder, x)) {
+      return *logistic;
+    }
+  }
   return with_node(x, builder.emit(activation, {x.node}, x.size()));
 }
 

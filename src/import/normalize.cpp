@@ -17,7 +17,7 @@ struct Operand {
   Call call;
   std::size_t input;
 
-  Value value() { return call.input(input); }
+  [[nodiscard]] Value value() const { return Call(call).input(input); }
   [[nodiscard]] std::optional<Call> producer(std::string_view op_type) const {
     return call.producer(input, op_type);
   }
@@ -61,21 +61,32 @@ std::optional<Operand> squared(const Operand& operand) {
   return base_of(operand, 2);
 }
 
-/// The ReduceMean that makes the operand, if it broadcasts back along the axes that it reduced.
-std::optional<Call> mean_of(const Operand& operand) {
+struct Mean {
+  Operand of;
+  Axes axes;
+};
+
+/// The mean that the operand is, if it broadcasts back along the axes that it reduced.
+std::optional<Mean> mean_of(const Operand& operand) {
+  if (std::optional<Call> pool = operand.producer("GlobalAveragePool")) {
+    return Mean{{*pool, 0}, axis_range(2, pool->input(0).rank())};
+  }
   std::optional<Call> mean = operand.producer("ReduceMean");
   if (mean && mean->result().shape == reduced_shape(mean->input(0).shape, reduced_axes(*mean))) {
-    return mean;
+    return Mean{{*mean, 0}, reduced_axes(*mean)};
   }
   return std::nullopt;
+}
+
+bool is_mean(const Operand& operand, const Value& x, const Axes& axes) {
+  const std::optional<Mean> mean = mean_of(operand);
+  return mean && mean->axes == axes && same_variable(mean->of.value(), x);
 }
 
 /// The x of x - mean(x) over those axes.
 std::optional<Value> uncentered(const Operand& operand, const Axes& axes) {
   std::optional<Call> difference = operand.producer("Sub");
-  std::optional<Call> mean = difference ? mean_of({*difference, 1}) : std::nullopt;
-  if (difference && mean && reduced_axes(*mean) == axes &&
-      same_variable(mean->input(0), difference->input(0))) {
+  if (difference && is_mean({*difference, 1}, difference->input(0), axes)) {
     return difference->input(0);
   }
   return std::nullopt;
@@ -95,24 +106,166 @@ float remove_epsilon(Operand& variance) {
   return 0;
 }
 
-/// numerator / sqrt(variance).
-std::optional<Value> match_quotient(Operand numerator, Operand variance) {
-  Builder& builder = numerator.call.builder();
-  const float epsilon = remove_epsilon(variance);
-  std::optional<Call> mean = mean_of(variance);
-  std::optional<Operand> deviation = mean ? squared({*mean, 0}) : std::nullopt;
-  const Shape shape = common_shape(numerator.call.input(0).shape, numerator.call.input(1).shape);
-  if (!mean || !deviation || mean->input(0).shape != shape || numerator.value().shape != shape) {
+/// The t of max(t, 0), or else the operand.
+Operand without_floor(const Operand& operand) {
+  std::optional<Call> greater = operand.producer("Max");
+  for (std::size_t side = 0; greater && greater->input_count() == 2 && side < 2; ++side) {
+    if (is_number(greater->input(side), 0)) {
+      return {*greater, 1 - side};
+    }
+  }
+  const std::optional<Call> relu = operand.producer("Relu");
+  return relu ? Operand{*relu, 0} : operand;
+}
+
+/// mean(t^2) + epsilon, or (mean(t^2) - mean(t)^2) + epsilon.
+struct Spread {
+  Operand t;
+  Axes axes;
+  bool less_mean;
+  float epsilon;
+
+  /// Where t is x - mean(x) and its own mean is taken off too, that mean is only rounding, so its
+  /// square adds less error than a single pass over x has.
+  [[nodiscard]] bool is_variance_of(const Value& x) const {
+    const std::optional<Value> before = uncentered(t, axes);
+    return (before && same_variable(*before, x)) || (less_mean && same_variable(t.value(), x));
+  }
+};
+
+/// A floor at zero only brings a rounded variance nearer to the real one.
+std::optional<Spread> spread_of(Operand radicand) {
+  const float epsilon = remove_epsilon(radicand);
+  const Operand variance = without_floor(radicand);
+  const std::optional<Call> difference = variance.producer("Sub");
+  const std::optional<Mean> mean = mean_of(difference ? Operand{*difference, 0} : variance);
+  const std::optional<Operand> t = mean ? squared(mean->of) : std::nullopt;
+  if (!mean || !t || t->value().shape != mean->of.value().shape) {
     return std::nullopt;
   }
-  const Axes axes = reduced_axes(*mean);
-  const std::optional<Value> x = uncentered(numerator, axes);
-  const std::optional<Value> same_x = uncentered(*deviation, axes);
-  if (x && same_x && same_variable(*x, *same_x)) {
-    return normalize(builder, *x, axes, true, epsilon);
+  if (difference) {
+    const std::optional<Operand> center = squared({*difference, 1});
+    if (!center || !is_mean(*center, t->value(), mean->axes)) {
+      return std::nullopt;
+    }
   }
-  if (same_variable(numerator.value(), deviation->value())) {
-    return normalize(builder, numerator.value(), axes, false, epsilon);
+  return Spread{*t, mean->axes, difference.has_value(), epsilon};
+}
+
+/// gamma / sqrt(spread), for a constant gamma.
+struct Gain {
+  Spread spread;
+  Value gamma;
+
+  Value apply(Builder& builder, const Value& x, bool centers) const {
+    return multiply(builder, normalize(builder, x, spread.axes, centers, spread.epsilon), gamma);
+  }
+};
+
+std::optional<Gain> gain_under(const std::optional<Operand>& radicand, const Value& gamma) {
+  const std::optional<Spread> spread = radicand ? spread_of(*radicand) : std::nullopt;
+  return spread ? std::optional(Gain{*spread, gamma}) : std::nullopt;
+}
+
+std::optional<Gain> gain_of(const Operand& operand) {
+  if (const std::optional<Operand> variance = inverse_radicand(operand)) {
+    return gain_under(variance, make_scalar(1));
+  }
+  if (std::optional<Call> quotient = operand.producer("Div");
+      quotient && quotient->input(0).is_constant()) {
+    return gain_under(radicand({*quotient, 1}), quotient->floats(0));
+  }
+  std::optional<Call> product = operand.producer("Mul");
+  for (std::size_t side = 0; product && side < 2; ++side) {
+    if (product->input(side).is_constant()) {
+      return gain_under(inverse_radicand({*product, 1 - side}), product->floats(side));
+    }
+  }
+  return std::nullopt;
+}
+
+/// Whether a node's two inputs broadcast to no more than the shape of x.
+bool keeps_shape(Call& call, const Value& x) {
+  return common_shape(call.input(0).shape, call.input(1).shape) == x.shape;
+}
+
+/// numerator * gain.
+std::optional<Value> match_scaled(Operand numerator, const std::optional<Gain>& gain) {
+  if (!gain || !keeps_shape(numerator.call, numerator.value())) {
+    return std::nullopt;
+  }
+  Builder& builder = numerator.call.builder();
+  const Spread& spread = gain->spread;
+  if (const std::optional<Value> x = uncentered(numerator, spread.axes);
+      x && x->shape == numerator.value().shape && spread.is_variance_of(*x)) {
+    return gain->apply(builder, *x, true);
+  }
+  if (!spread.less_mean && same_variable(numerator.value(), spread.t.value())) {
+    return gain->apply(builder, numerator.value(), false);
+  }
+  return std::nullopt;
+}
+
+/// A term of a sum.
+struct Term {
+  Operand operand;
+  bool negated;
+
+  [[nodiscard]] Term without_neg() const {
+    const std::optional<Call> neg = operand.producer("Neg");
+    return neg ? Term{{*neg, 0}, !negated} : *this;
+  }
+};
+
+/// Input `side` of an Add or a Sub.
+Term term_of(const Call& sum, std::size_t side) {
+  return {{sum, side}, sum.is("Sub") && side == 1};
+}
+
+/// Whether the term is -(mean(x) * factor), with the sign anywhere.
+bool takes_mean_off(const Term& given, const Value& x, const Axes& axes, const Value& factor) {
+  const Term term = given.without_neg();
+  std::optional<Call> product = term.operand.producer("Mul");
+  for (std::size_t side = 0; product && side < 2; ++side) {
+    const Term mean = Term{{*product, side}, term.negated}.without_neg();
+    if (mean.negated && same_variable(product->input(1 - side), factor) &&
+        is_mean(mean.operand, x, axes)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// The constant beta of a term beta - mean(x) * factor.
+std::optional<Value> bias_in(const Term& term, const Value& x, const Axes& axes,
+                             const Value& factor) {
+  if (takes_mean_off(term, x, axes, factor)) {
+    return make_scalar(0);
+  }
+  std::optional<Call> sum = term.operand.call.producer(term.operand.input);
+  const bool adds = sum && !term.negated && sum->is_one_of({"Add", "Sub"});
+  for (std::size_t side = 0; adds && side < 2; ++side) {
+    if (sum->input(side).is_constant() && !term_of(*sum, side).negated &&
+        takes_mean_off(term_of(*sum, 1 - side), x, axes, factor)) {
+      return sum->floats(side);
+    }
+  }
+  return std::nullopt;
+}
+
+/// x * gain + (beta - mean(x) * gain), with the first product as input `side` of the sum.
+std::optional<Value> match_shifted(Call& sum, std::size_t side) {
+  std::optional<Call> product = sum.producer(side, "Mul");
+  for (std::size_t i = 0; product && i < 2; ++i) {
+    const Value x = product->input(i);
+    const std::optional<Gain> gain = gain_of({*product, 1 - i});
+    if (!gain || !keeps_shape(sum, x) || !gain->spread.is_variance_of(x)) {
+      continue;
+    }
+    if (const std::optional<Value> beta =
+            bias_in(term_of(sum, 1 - side), x, gain->spread.axes, product->input(1 - i))) {
+      return add(sum.builder(), gain->apply(sum.builder(), x, true), *beta);
+    }
   }
   return std::nullopt;
 }
@@ -156,12 +309,13 @@ std::optional<Value> match_variance(Call& mean, const Axes& axes) {
 
 std::optional<Value> match_normalization(Call& call) {
   if (call.is("Div")) {
-    const std::optional<Operand> variance = radicand({call, 1});
-    return variance ? match_quotient({call, 0}, *variance) : std::nullopt;
+    return match_scaled({call, 0}, gain_under(radicand({call, 1}), make_scalar(1)));
   }
-  for (std::size_t side = 0; side < 2 && call.is("Mul"); ++side) {
-    if (const std::optional<Operand> variance = inverse_radicand({call, side})) {
-      return match_quotient({call, 1 - side}, *variance);
+  for (std::size_t side = 0; side < (call.is("Sub") ? 1U : 2U); ++side) {
+    if (std::optional<Value> normalized =
+            call.is("Mul") ? match_scaled({call, side}, gain_of({call, 1 - side}))
+                           : match_shifted(call, side)) {
+      return normalized;
     }
   }
   return std::nullopt;

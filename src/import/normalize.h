@@ -21,7 +21,7 @@ Value allow_one_pass(Builder& builder, const Value& variance, const Value& x, co
 /// The x that a ReduceMean node takes the variance of, as the mean of (x - mean(x))^2, if any.
 std::optional<Value> match_variance(Call& mean, const Axes& axes);
 
-/// The Normalize that a Div or Mul node completes, if it completes one. Runtimes fuse these
+/// The Normalize that an arithmetic node completes, if it completes one. Runtimes fuse these
 /// spellings into a kernel that may take the variance in one pass, which only Normalize covers.
 std::optional<Value> match_normalization(Call& call);
 

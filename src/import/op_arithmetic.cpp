@@ -15,6 +15,9 @@ namespace {
 
 using core::Function;
 
+/// The 1.7e-6 of a Log, and a change of base.
+constexpr std::uint32_t kLogarithmRoundings = 32;
+
 Arithmetic arithmetic_of(const Call& call) {
   if (call.is("Add") || call.is("Sub")) {
     return call.is("Add") ? Arithmetic::Add : Arithmetic::Subtract;
@@ -87,6 +90,20 @@ Value powers(Builder& builder, const Value& base, const Value& exponents) {
   return parts.empty() ? base : select(builder, join(builder, parts), positions, base.shape);
 }
 
+/// exp(x log(base)). The logarithm's roundings cover an execution that goes that way in float32.
+Value exponential(Builder& builder, const Value& base, const Value& x) {
+  builder.charge(3 * base.size());
+  std::vector<double> logarithms(base.size());
+  for (std::size_t j = 0; j < logarithms.size(); ++j) {
+    if (!(base.real(j) > 0) || !is_ordinary(base.real(j))) {
+      refuse("base {} with a variable exponent is not supported", base.real(j));
+    }
+    logarithms[j] = std::log(base.real(j));
+  }
+  const Value rates = make_rounded(std::move(logarithms), base.shape, kLogarithmRoundings);
+  return activate(builder, multiply(builder, x, rates), Function::Exp);
+}
+
 std::vector<Value> all_floats(Call& call) {
   std::vector<Value> values{call.floats(0)};
   for (std::size_t i = 1; i < call.input_count(); ++i) {
@@ -123,6 +140,9 @@ Value lower_neg(Call& call) {
 
 Value lower_pow(Call& call) {
   Builder& builder = call.builder();
+  if (call.input(0).is_exact() && !call.input(1).is_constant()) {
+    return exponential(builder, call.floats(0), call.floats(1));
+  }
   const Value& exponents = call.exact(1, "the exponent");
   const Shape shape = common_shape(call.input(0).shape, exponents.shape);
   const Value base = broadcast(builder, call.floats(0), shape);

@@ -127,11 +127,14 @@ Value lower_linear_classifier(Call& call) {
   const Value scores = linear_scores(call, classes);
   call.set_output(1, transform_scores(call, scores));
   const Value best = reshape(arg_max_over(builder, scores, 1), {scores.shape[0]});
-  const Integers labels = call.integers("classlabels_ints", {});
-  if (labels.empty() && call.needs_output(0)) {
-    refuse("its labels are strings, which are not supported; train it on numbered classes");
+  if (const Integers labels = call.integers("classlabels_ints", {}); !labels.empty()) {
+    return relabel(builder, make_integers(labels, {classes}), best);
   }
-  return labels.empty() ? best : relabel(builder, make_integers(labels, {classes}), best);
+  const auto& names = call.required<std::vector<std::string>>("classlabels_strings");
+  for (const std::string& name : names) {
+    builder.charge(name.size() / 4);
+  }
+  return relabel(builder, make_labels(names, {classes}), best);
 }
 
 Value lower_zip_map(Call& call) {

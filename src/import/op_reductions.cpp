@@ -60,20 +60,41 @@ Value log_sum_exp(Builder& builder, const Value& x, const Axes& axes) {
   return subtract(builder, greatest, max_over(builder, logarithms, axes));
 }
 
+/// The product of each row of a matrix, by halves.
+Value multiply_columns(Builder& builder, Value rows) {
+  std::vector<Value> odd_ones;
+  while (rows.shape[1] > 1) {
+    const std::int64_t half = rows.shape[1] / 2;
+    if (rows.shape[1] % 2 == 1) {
+      odd_ones.push_back(take(builder, rows, 1, {2 * half}));
+    }
+    const Value first = take(builder, rows, 1, sequence(half));
+    rows = multiply(builder, first, take(builder, rows, 1, sequence(half, half)));
+  }
+  for (const Value& column : odd_ones) {
+    rows = multiply(builder, rows, column);
+  }
+  return rows;
+}
+
+/// Every order makes the same number of relative errors, but past two factors the order decides
+/// what overflows and underflows. No partial product exceeds the product of max(|x|, 1). That has a
+/// bound only if none overflows, and it is the most that an underflow is multiplied by.
 Value product_over(Builder& builder, const Value& x, const Axes& axes) {
-  const std::size_t width = width_over(x, axes);
-  if (width > 2) {
-    refuse("a product of {} floats is not supported: past two, its order decides what overflows",
-           width);
-  }
-  if (width == 1) {
-    return x;
-  }
+  const auto width = static_cast<std::int64_t>(width_over(x, axes));
   const Shape shape = reduced_shape(x.shape, axes);
-  const Value pairs = reshape(transpose(builder, x, order_with_last(axes, x.rank())),
-                              {static_cast<std::int64_t>(size_of(shape)), 2});
-  const Value first = take(builder, pairs, 1, {0});
-  return reshape(multiply(builder, first, take(builder, pairs, 1, {1})), shape);
+  // Constants stay in the graph too, where their overflow is found.
+  const Value factors = width > 2 ? own_storage(builder, x) : x;
+  const Value rows = reshape(transpose(builder, factors, order_with_last(axes, x.rank())),
+                             {static_cast<std::int64_t>(size_of(shape)), width});
+  const Value product = multiply_columns(builder, rows);
+  if (width <= 2) {
+    return reshape(product, shape);
+  }
+  const Value sizes = clip(builder, activate(builder, rows, core::Function::Abs), 1, kInfinity);
+  const Value most = multiply_columns(builder, sizes);
+  const Value loss = noise(builder, most.shape, static_cast<float>(width) * 0x1p-120F);
+  return reshape(add(builder, product, multiply(builder, most, loss)), shape);
 }
 
 /// Along the last axis.

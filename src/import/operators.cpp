@@ -187,6 +187,19 @@ void count_constant_reads(const OnnxNode& node, Scope& scope) {
   }
 }
 
+/// A label's position means something only in its own list, so labels may be picked and reshaped,
+/// but never compared, joined or converted.
+void check_strings(const Call& call) {
+  const bool moves = call.is_one_of({"ArrayFeatureExtractor", "Gather", "Identity", "Reshape",
+                                     "Flatten", "Squeeze", "Unsqueeze"});
+  for (std::size_t i = moves ? 1 : 0; i < call.input_count(); ++i) {
+    const std::string& name = call.node().inputs[i];
+    if (call.has_input(i) && call.scope().values.at(name).type == Type::String) {
+      refuse("input `{}` holds strings, which are supported only as class labels", name);
+    }
+  }
+}
+
 }  // namespace
 
 bool is_supported(std::string_view domain, std::string_view name) {
@@ -208,6 +221,7 @@ const Operator& find_operator(const OnnxNode& node) {
 Value apply(const Operator& row, const OnnxNode& node, Scope& scope, Builder& builder) {
   count_constant_reads(node, scope);
   Call call(node, scope, builder);
+  check_strings(call);
   Value first = row.lower(call);
   call.set_output(0, first);
   call.finish();

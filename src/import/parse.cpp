@@ -63,6 +63,8 @@ Value read_listed(const schema::TensorProto& proto, const Shape& shape, Type typ
       return decode_doubles(to_vector<double>(listed(proto.double_data())), shape);
     case Type::Int64:
       return make_integers(to_vector<std::int64_t>(listed(proto.int64_data())), shape, type);
+    case Type::String:
+      return make_labels(to_vector<std::string>(listed(proto.string_data())), shape);
     case Type::Uint32:
     case Type::Uint64:
       return make_integers(to_vector<std::int64_t>(listed(proto.uint64_data())), shape, type);
@@ -80,6 +82,9 @@ Value read_numbers(const schema::TensorProto& proto, Type type, ExternalData& ex
   if (proto.has_segment()) {
     refuse("it is stored in segments, which is not supported");
   }
+  if (type == Type::String) {
+    return read_listed(proto, shape, type);
+  }
   if (proto.data_location() == schema::TensorProto::EXTERNAL) {
     std::map<std::string, std::string> entries;
     for (const auto& entry : proto.external_data()) {
@@ -93,9 +98,11 @@ Value read_numbers(const schema::TensorProto& proto, Type type, ExternalData& ex
 
 Tensor read_tensor(schema::TensorProto& stored, ExternalData& external) {
   const schema::TensorProto proto = std::move(stored);
-  Type type = Type::Float;
+  Type type = Type::String;
   try {
-    type = type_from_onnx(proto.data_type());
+    if (proto.data_type() != schema::TensorProto::STRING) {
+      type = type_from_onnx(proto.data_type());
+    }
   } catch (const Error& error) {
     return {{}, error.what()};
   }
@@ -289,8 +296,8 @@ Shape read_shape(const schema::TypeProto::Tensor& type) {
 }
 
 void add_input(const std::string& name, const Shape& shape, Type type, OnnxModel& model) {
-  if (type == Type::Double) {
-    refuse("element type float64 is not supported; export the model in float32");
+  if (type == Type::Double || type == Type::String) {
+    refuse("element type {} is not supported; export the model in float32", traits(type).name);
   }
   const auto size = static_cast<std::uint32_t>(size_of(shape));
   const std::uint32_t offset =

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <string_view>
+#include <unordered_map>
 
 #include "import/capacity.h"
 
@@ -19,6 +21,7 @@ constexpr std::array kTypes = {
     TypeTraits{Type::Float, "float32", 32, 0, 0},
     TypeTraits{Type::Double, "float64", 64, 0, 0},
     TypeTraits{Type::Bool, "bool", 8, 0, 1},
+    TypeTraits{Type::String, "string", 64, 0, kMaxTensorElements},
     TypeTraits{Type::Uint4, "uint4", 4, 0, 15},
     TypeTraits{Type::Int4, "int4", 4, -8, 7},
     integer_traits<std::uint8_t>(Type::Uint8, "uint8"),
@@ -39,7 +42,7 @@ const TypeTraits& traits(Type type) {
 
 Type type_from_onnx(std::int64_t number) {
   for (const TypeTraits& known : kTypes) {
-    if (static_cast<std::int64_t>(known.type) == number) {
+    if (static_cast<std::int64_t>(known.type) == number && known.type != Type::String) {
       return known.type;
     }
   }
@@ -157,6 +160,15 @@ Value make_integers(Integers integers, Shape shape, Type type) {
   Numbers numbers;
   numbers.integers = std::move(integers);
   return make_constant(std::move(numbers), std::move(shape), type);
+}
+
+Value make_labels(const std::vector<std::string>& strings, Shape shape) {
+  std::unordered_map<std::string_view, std::int64_t> first;
+  Integers positions;
+  for (const std::string& text : strings) {
+    positions.push_back(first.emplace(text, std::ssize(positions)).first->second);
+  }
+  return make_integers(std::move(positions), std::move(shape), Type::String);
 }
 
 Value make_scalar(float number) {

@@ -35,6 +35,8 @@ enum class Type : std::uint8_t {
   Int16 = 5,
   Int32 = 6,
   Int64 = 7,
+  /// Only a list of class labels. Each stands for the position of its first occurrence there.
+  String = 8,
   Bool = 9,
   Double = 11,
   Uint32 = 12,
@@ -53,7 +55,7 @@ struct TypeTraits {
 };
 
 const TypeTraits& traits(Type type);
-/// Refuses a TensorProto data type that is not a Type.
+/// Refuses a TensorProto data type that is not a Type of numbers.
 Type type_from_onnx(std::int64_t number);
 graph::ElementType element_type(Type type);
 inline bool is_float(Type type) {
@@ -136,6 +138,8 @@ Value make_variable(NodeId node, Shape shape, Type type = Type::Float);
 Value make_constant(Numbers numbers, Shape shape, Type type);
 Value make_floats(std::vector<float> floats, Shape shape);
 Value make_integers(Integers integers, Shape shape, Type type = Type::Int64);
+/// Strings, each as the position at which it first occurs.
+Value make_labels(const std::vector<std::string>& strings, Shape shape);
 Value make_scalar(float number);
 /// A constant that each execution computes within `roundings`, at least 2, of these real values.
 Value make_rounded(std::vector<double> reals, Shape shape, std::uint32_t roundings);

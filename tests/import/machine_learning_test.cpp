@@ -84,5 +84,39 @@ TEST_CASE("Binarizer is strict, and an Imputer of NaN changes no number") {
   CHECK(mentions(m.refusal(impute(0)), "replaces NaN"));
 }
 
+TEST_CASE("a label that is a string is its position among the classes, and is only moved") {
+  ModelBuilder m;
+  const auto x = m.input({1, 3});
+  const auto classes = m.strings({"dog", "cat", "dog"});
+  const auto label =
+      m.node("ai.onnx.ml:ArrayFeatureExtractor", {classes, m.node("ArgMax", {x}, {{"axis", 1}})});
+  const auto y = m.node("Reshape", {label, m.list({-1})});
+  CHECK(m.run(y, {0, 1, 0}) == Floats{1});
+  CHECK(m.run(y, {0, 0, 1}) == Floats{0});
+  for (const std::string& misuse :
+       {m.node("Equal", {y, m.strings({"cat"})}), m.node("Cast", {y}, {{"to", kFloat}}),
+        m.node("Concat", {y, classes}, {{"axis", 0}}), m.node("Gather", {x, m.strings({"0"})})}) {
+    CHECK(mentions(m.refusal(misuse), "only as class labels"));
+  }
+  const auto named = m.node("ai.onnx.ml:LinearClassifier", {x},
+                            {{"coefficients", Floats{1, 0, 0, 0, 1, 0}},
+                             {"intercepts", Floats{0, 0}},
+                             {"classlabels_strings", Names{"no", "yes"}}});
+  CHECK(m.run(named, {0, 1, 0}) == Floats{1});
+}
+
+TEST_CASE("a spelled-out logistic function makes no large number, and keeps small results") {
+  ModelBuilder m;
+  const auto power = m.node("Exp", {m.input({3})});
+  const auto inverse = [&](float one) {
+    return m.node("Reciprocal", {m.node("Add", {power, m.scalar(one)})});
+  };
+  CHECK(m.primitives(inverse(1)) == "Activation Scale Activation");
+  CHECK(last<core::Activation>(m.lower(inverse(1))).function == core::Function::Exp);
+  const Floats y = m.run(inverse(1), {-30, 0, 72});
+  CHECK(near({y[0], y[1], y[2] * std::exp(72.0F)}, {1, 0.5, 1}));
+  CHECK(m.primitives(inverse(2)) == "Activation Shift Activation");
+}
+
 }  // namespace
 }  // namespace onnxverify::testing

@@ -54,6 +54,9 @@ void write_attribute(const Attribute& attribute, AttributeProto& proto) {
   } else if (const auto* floats = std::get_if<Floats>(&attribute.value)) {
     proto.set_type(AttributeProto::FLOATS);
     proto.mutable_floats()->Add(floats->begin(), floats->end());
+  } else if (const auto* names = std::get_if<Names>(&attribute.value)) {
+    proto.set_type(AttributeProto::STRINGS);
+    proto.mutable_strings()->Add(names->begin(), names->end());
   } else if (const auto* body = std::get_if<std::shared_ptr<const Body>>(&attribute.value)) {
     proto.set_type(AttributeProto::GRAPH);
     write_body(**body, *proto.mutable_g());
@@ -125,6 +128,15 @@ std::string ModelBuilder::integers(const Shape& shape, const Integers& values, i
                      : tensor.add_int32_data(static_cast<std::int32_t>(value));
     }
   });
+  return name;
+}
+
+std::string ModelBuilder::strings(const Names& values) {
+  std::string name = fresh_name();
+  parts_ += initializer(name, {std::ssize(values)}, schema::TensorProto::STRING,
+                        [&](schema::TensorProto& tensor) {
+                          tensor.mutable_string_data()->Add(values.begin(), values.end());
+                        });
   return name;
 }
 

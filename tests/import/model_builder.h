@@ -40,7 +40,8 @@ struct Body;
 
 struct Attribute {
   std::string name;
-  std::variant<int, float, std::string, Integers, Floats, Reference, std::shared_ptr<const Body>>
+  std::variant<int, float, std::string, Integers, Floats, Names, Reference,
+               std::shared_ptr<const Body>>
       value;
 };
 using Attributes = std::vector<Attribute>;
@@ -83,6 +84,7 @@ class ModelBuilder {
   std::string random(const Shape& shape);
   std::string integers(const Shape& shape, const Integers& values, int type = kInt64);
   std::string list(const Integers& values) { return integers({std::ssize(values)}, values); }
+  std::string strings(const Names& values);
   std::string raw(const Shape& shape, int type, const std::string& bytes);
   std::string external(const Shape& shape, const std::string& location, const std::string& offset);
 

@@ -187,7 +187,6 @@ TEST_CASE("norms, logarithms of sums and short products are reductions too") {
   CHECK(rows("ReduceProd", {3, -4, 2, 5}) == Floats{-12, 10});
   CHECK(near(rows("ReduceLogSum", {3, -2, 1, 1}), {0, std::log(2.0F)}));
   CHECK(near(rows("ReduceLogSumExp", {-1e30F, 2, 1, 1}), {2, 1 + std::log(2.0F)}));
-  CHECK(mentions(m.refusal(m.node("ReduceProd", {x})), "a product of 4 floats"));
 }
 
 TEST_CASE("CumSum runs either way, with or without its own element") {
@@ -335,6 +334,32 @@ TEST_CASE("an LRN window is no wider than the channels") {
   const auto y =
       m.node("LRN", {m.input({1, 2, 1})}, {{"size", 1 << 26}, {"alpha", 0x1p26F}, {"beta", 1.0F}});
   CHECK(near(m.run(y, {1, 2}), {1.0F / 6, 2.0F / 6}));
+}
+
+TEST_CASE("ReduceProd takes any number of factors, and holds the largest product of any order") {
+  for (std::int64_t width = 1; width <= 7; ++width) {
+    ModelBuilder m;
+    const auto y = m.node("ReduceProd", {m.input({width, 2})}, {{"axes", Integers{0}}});
+    const Floats x = counting(static_cast<std::size_t>(2 * width));
+    Floats products{1, 1};
+    for (std::size_t j = 0; j < x.size(); ++j) {
+      products[j % 2] *= x[j];
+    }
+    CHECK(m.run(y, x) == products);
+  }
+  ModelBuilder m;
+  graph::Graph graph = m.lower(m.node("ReduceProd", {m.input({3})}));
+  CHECK(last<graph::Constant>(graph).radius[0] > 0);
+  graph.output = graph.nodes[graph.nodes[graph.output].inputs[1]].inputs[0];
+  CHECK(run(graph, {-4, 0.125, 8}) == Floats{32});
+}
+
+TEST_CASE("a positive constant may have a variable exponent") {
+  ModelBuilder m;
+  const auto x = m.input({2});
+  CHECK(near(m.run(m.node("Pow", {m.floats({2}, {2, 0.5}), x}), {3, -2}), {8, 4}));
+  CHECK(mentions(m.refusal(m.node("Pow", {m.scalar(-2), x})), "base -2"));
+  CHECK(mentions(m.refusal(m.node("Pow", {x, x})), "must be a constant"));
 }
 
 }  // namespace

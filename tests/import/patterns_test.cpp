@@ -100,6 +100,53 @@ TEST_CASE("a spelled-out normalization is Normalize only if it is that function"
   CHECK(near(m.run(rms, {1, 7, -2, 2}), {0.2F, 1.4F, -1, 1}));
 }
 
+TEST_CASE("Keras's normalizations are Normalize, and near misses are not") {
+  ModelBuilder m;
+  const auto x = m.input({1, 2, 2});
+  const auto of = [&](const char* op, const Names& inputs) { return m.node(op, inputs); };
+  const auto mean = [&](const std::string& t) { return of("GlobalAveragePool", {t}); };
+  const auto square = [&](const std::string& t) { return of("Mul", {t, t}); };
+  const auto one_pass = [&](const std::string& t, const std::string& center, float floor = 0) {
+    return of("Max", {of("Sub", {mean(square(t)), square(mean(center))}), m.scalar(floor)});
+  };
+  const auto gamma = m.floats({2}, {2, 3});
+  const auto beta = m.floats({2}, {10, 20});
+  const auto root = [&](const std::string& v) { return of("Sqrt", {of("Add", {v, m.scalar(3)})}); };
+  const auto gain = [&](const std::string& v) {
+    return of("Mul", {of("Reciprocal", {root(v)}), gamma});
+  };
+  const auto is_whole = [&](const std::string& y) {
+    return m.primitives(y).starts_with("Normalize");
+  };
+  const auto d = of("Sub", {x, mean(x)});
+  for (const auto& g : {gain(mean(square(d))), gain(one_pass(x, x)), gain(one_pass(d, d)),
+                        of("Div", {gamma, root(one_pass(x, x))})}) {
+    const auto scaled = of("Mul", {x, g});
+    const auto offset = of("Mul", {mean(x), g});
+    const auto negated = of("Mul", {of("Neg", {mean(x)}), g});
+    for (const auto& y :
+         {of("Add", {of("Mul", {d, g}), beta}), of("Add", {scaled, of("Sub", {beta, offset})}),
+          of("Add", {of("Add", {negated, beta}), scaled}),
+          of("Add", {of("Sub", {scaled, offset}), beta})}) {
+      CHECK(m.primitives(y) == "Normalize Scale Shift");
+      CHECK(m.run(y, {1, 3, 7, 5}) == Floats{9, 21.5, 11, 18.5});
+    }
+    for (const auto& y :
+         {scaled, of("Add", {scaled, offset}), of("Sub", {scaled, negated}),
+          of("Sub", {offset, scaled}), of("Sub", {scaled, of("Sub", {beta, offset})}),
+          of("Add", {scaled, of("Sub", {offset, beta})}),
+          of("Add", {scaled, of("Sub", {negated, beta})}),
+          of("Sub", {scaled, of("Mul", {mean(d), g})}),
+          of("Sub", {scaled, of("Mul", {mean(x), x})})}) {
+      CHECK_FALSE(is_whole(y));
+    }
+  }
+  CHECK_FALSE(is_whole(of("Mul", {d, gain(one_pass(x, d))})));
+  CHECK_FALSE(is_whole(of("Mul", {d, gain(one_pass(x, x, 1))})));
+  CHECK_FALSE(is_whole(of("Mul", {d, gain(mean(square(x)))})));
+  CHECK_FALSE(last<graph::Normalize>(m.lower(of("Mul", {x, gain(mean(square(x)))}))).centers);
+}
+
 TEST_CASE("a variance outside any known normalization allows for one pass") {
   ModelBuilder m;
   const auto x = m.input({2});

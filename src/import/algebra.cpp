@@ -283,6 +283,11 @@ Value is_nonzero(Builder& builder, const Value& value) {
   return activate(builder, activate(builder, value, Function::Abs), Function::Step);
 }
 
+Value logical_not(Builder& builder, const Value& truth) {
+  const Value sign = complement(builder, multiply(builder, truth, make_scalar(2)));
+  return activate(builder, sign, Function::Relu);
+}
+
 Value clip(Builder& builder, const Value& value, float lower, float upper) {
   if (!(lower < kInfinity && upper > -kInfinity)) {
     refuse("limits {} and {} leave no finite result", lower, upper);

@@ -30,6 +30,9 @@ Value activate(Builder& builder, const Value& value, core::Function function, fl
                float second = 0);
 /// 1 or 0.
 Value is_nonzero(Builder& builder, const Value& value);
+/// 1 for 0 and 0 for 1. Unlike that of `complement`, this 0 has no slack, so adding it to a small
+/// divisor leaves that clear of zero.
+Value logical_not(Builder& builder, const Value& truth);
 /// min(max(value, lower), upper).
 Value clip(Builder& builder, const Value& value, float lower, float upper);
 Value sum_of(Builder& builder, const std::vector<Value>& values);

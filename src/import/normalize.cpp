@@ -291,7 +291,7 @@ Value normalize(Builder& builder, const Value& value, const Axes& axes, bool cen
 
 Value divide_unless_zero(Builder& builder, const Value& x, const Value& divisor) {
   return divide(builder, x,
-                add(builder, divisor, complement(builder, is_nonzero(builder, divisor))));
+                add(builder, divisor, logical_not(builder, is_nonzero(builder, divisor))));
 }
 
 Value allow_one_pass(Builder& builder, const Value& variance, const Value& x, const Axes& axes) {

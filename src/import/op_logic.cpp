@@ -105,7 +105,7 @@ Value lower_connective(Call& call) {
 }
 
 Value lower_not(Call& call) {
-  return with_type(call.builder(), complement(call.builder(), truth(call, 0)), Type::Bool);
+  return with_type(call.builder(), logical_not(call.builder(), truth(call, 0)), Type::Bool);
 }
 
 Value lower_where(Call& call) {

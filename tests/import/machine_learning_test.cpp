@@ -118,5 +118,14 @@ TEST_CASE("a spelled-out logistic function makes no large number, and keeps smal
   CHECK(m.primitives(inverse(2)) == "Activation Shift Activation");
 }
 
+TEST_CASE("the guard against a zero divisor ends in a Relu, whose zero has no slack") {
+  ModelBuilder m;
+  const auto x = m.input({1, 2});
+  const auto is_zero = m.node("Not", {m.node("Cast", {x}, {{"to", kBool}})});
+  CHECK(m.run(is_zero, {0, 1e-20F}) == Floats{1, 0});
+  CHECK(last<core::Activation>(m.lower(is_zero)).function == core::Function::Relu);
+  CHECK(mentions(m.primitives(m.node("ai.onnx.ml:Normalizer", {x})), "Shift Activation Add"));
+}
+
 }  // namespace
 }  // namespace onnxverify::testing

@@ -12,6 +12,7 @@ enum class Method : std::uint8_t {
   Intervals,  ///< The named methods run alone, to their end, with no attack or splitting.
   Crown,
   AlphaCrown,
+  SecondOrder,  ///< For small networks. On others it is CROWN.
 };
 
 /// What a result is true of.

@@ -20,6 +20,9 @@ Method read_method(const Arguments& arguments) {
   if (name == "crown") {
     return Method::Crown;
   }
+  if (name == "second-order") {
+    return Method::SecondOrder;
+  }
   return name == "alpha-crown" ? Method::AlphaCrown : Method::Auto;
 }
 
@@ -47,7 +50,7 @@ std::vector<Parameter> with_search_parameters(std::vector<Parameter> own) {
   own.insert(
       own.end(),
       {{"--method", "Try everything until there is a verdict (default), or one method alone",
-        Kind::Choice, "auto|ibp|crown|alpha-crown"},
+        Kind::Choice, "auto|ibp|crown|alpha-crown|second-order"},
        {"--semantics", "Cover every float32 execution too (default), or the real function alone",
         Kind::Choice, "float32|real"},
        arithmetic_parameter(),

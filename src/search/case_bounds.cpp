@@ -250,7 +250,7 @@ void CaseBounds::run_method() {
     bound_in_double(method == Method::Intervals);
   } else if (method == Method::Intervals) {
     bound_with(crown_, claims_, true);
-  } else if (context_.options().arithmetic == Arithmetic::Ieee) {
+  } else if (method == Method::Crown && context_.options().arithmetic == Arithmetic::Ieee) {
     bound_as_device();
   } else {
     bound_by_crown();
@@ -260,8 +260,9 @@ void CaseBounds::run_method() {
   }
 }
 
-void CaseBounds::recover_gains() {
-  if (!lost_a_gain_ || context_.must_stop() || (query_.has_property && is_settled())) {
+void CaseBounds::bound_to_second_order() {
+  const bool would_help = lost_a_gain_ && !(query_.has_property && is_settled());
+  if (!(would_help || context_.options().method == Method::SecondOrder) || context_.must_stop()) {
     return;
   }
   Crown<double> crown(context_, context_.threads());

@@ -19,8 +19,9 @@ class CaseBounds {
 
   /// The whole of a named method; of Method::Auto, intervals and CROWN.
   void run_method();
-  /// For an open case whose last pass lost track of a normalization's gain.
-  void recover_gains();
+  /// If that is the method, or the case is open and its last pass lost track of a normalization's
+  /// gain.
+  void bound_to_second_order();
   /// Widens the Outcome's output bounds to hold this case's.
   void report_outputs();
   /// Gives the Crown this case's bounds again, after another case has used it.

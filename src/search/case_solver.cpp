@@ -119,7 +119,7 @@ void CaseSolver::bound() {
   if (context_.options().method == Method::Auto && !bounds_.ledger().is_proved() && !is_settled()) {
     attack(worst_corners(), kBriefSteps);
   }
-  bounds_.recover_gains();
+  bounds_.bound_to_second_order();
   bounds_.report_outputs();
 }
 

@@ -19,6 +19,7 @@ RUNS = [
     ("models/wine", "ibp"),
     ("models/wine", "alpha-crown"),
     ("models/wine", "auto"),
+    ("models/wine", "second-order"),
     ("tests/device/models/cnn1d", "crown"),
     ("tests/device/models/cnn1d", "auto"),
     ("tests/device/models/transformer", "ibp"),

@@ -202,7 +202,8 @@ void close_in(Trial& trial, Counts& counts) {
     counts.verified += outcome.verdict == Verdict::Verified ? 1 : 0;
     counts.split += outcome.verdict == Verdict::Verified && outcome.subproblems > 1 ? 1 : 0;
   }
-  for (const Method method : {Method::Intervals, Method::Crown, Method::AlphaCrown, Method::Auto}) {
+  for (const Method method :
+       {Method::Intervals, Method::Crown, Method::AlphaCrown, Method::SecondOrder, Method::Auto}) {
     CHECK(trial.ask(method, 0).verdict != Verdict::Verified);
   }
   CHECK(trial.ask(Method::Auto, -1e-6).verdict != Verdict::Verified);
@@ -235,7 +236,7 @@ TEST_CASE("the bounds of a final Softmax hold when the scores share a large offs
     softmax.logarithm = random.one_in(2);
     network.then(softmax);
     Trial trial(network, random);
-    for (const Method method : {Method::Crown, Method::AlphaCrown}) {
+    for (const Method method : {Method::Crown, Method::AlphaCrown, Method::SecondOrder}) {
       CHECK(trial.ask(method, 0).verdict != Verdict::Verified);
     }
   }

@@ -21,7 +21,7 @@ from ._region import Path, Region
 from ._results import Result, Tensor, floats, make_result
 
 # In the order of the C++ enumerations.
-METHODS = ("auto", "ibp", "crown", "alpha-crown")
+METHODS = ("auto", "ibp", "crown", "alpha-crown", "second-order")
 SEMANTICS = ("float32", "real")
 ARITHMETICS = ("native", "ieee")
 RUNGS = ("auto", "ibp", "rows", "crown", "split")
@@ -38,7 +38,7 @@ class ModelProto(Protocol):
 class Options(TypedDict, total=False):
     """The command line's options, as keywords."""
 
-    method: Literal["auto", "ibp", "crown", "alpha-crown"]
+    method: Literal["auto", "ibp", "crown", "alpha-crown", "second-order"]
     semantics: Literal["float32", "real"] | None
     arithmetic: Literal["native", "ieee"]
     timeout: float

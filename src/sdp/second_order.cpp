@@ -215,10 +215,12 @@ void SecondOrder::refine(std::uint32_t index) {
     return;
   }
   crown_.refine(index);
+  // Adopting a Normalize tightens it. That cannot wait for a second one that reads it, whose
+  // Statistics refer to the middle of these bounds.
+  adopt_up_to(index);
   if ((refined.activation == 0 && refined.size > kSmallLayer) || !affords(0)) {
     return;
   }
-  adopt_up_to(index);
   const core::Forward<double>& forward = crown_.forward();
   const std::vector<std::uint32_t> neurons =
       neurons_of(refined, [&](std::uint32_t j) { return core::is_unstable(forward, refined, j); });

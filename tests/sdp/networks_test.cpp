@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/primitives/normalize.h"
 #include "sdp/second_order.h"
 #include "soundness/execution.h"
 #include "soundness/networks.h"
@@ -96,6 +97,21 @@ class Valuation {
     require(holds(made.intercept.widened(core::kUnit<double> * std::abs(made.factor)),
                   rest - made.factor * symbols_[layer.first_symbol + k]),
             "a kink's intercept");
+  }
+
+  void check_statistics(const core::Layer& layer) {
+    const std::uint32_t width = plan_.parameters<core::NormalizeParameters>(layer).width;
+    for (std::uint32_t first = 0; first < layer.size; first += width) {
+      const core::NormalizedGroup<double> group(forward_, layer, first);
+      Real plain = 0;
+      Real weighted = 0;
+      for (std::uint32_t k = 0; k < width; ++k) {
+        plain += inputs()[first + k];
+        weighted += inputs()[first + k] * group.deviation_at_center(k).middle();
+      }
+      const core::Statistics<double>& known = core::statistics_of(forward_, layer, first);
+      require(holds(known.plain, plain) && holds(known.weighted, weighted), "a statistic");
+    }
   }
 
   void check_hinge(const Hinges& hinges, std::size_t k, Real u) {
@@ -250,6 +266,21 @@ TEST_CASE("normalized networks keep to their second-order bounds, and to all tha
   const Census census = audit_many(500, soundness::normalized_network);
   CHECK(census.with_products > census.bounded / 3);
   CHECK(census.sharp > census.bounded / 4);
+}
+
+/// A normalization's statistics refer to the middle of its input's bounds, which must then stay.
+TEST_CASE("a wide normalization that another reads is tightened before that one uses its bounds") {
+  const auto draw = [](Random& random) {
+    constexpr std::uint32_t kSize = 72;
+    Network network({0.5, -1}, {1, -0.5});
+    std::vector<float> weights(2 * kSize);
+    std::ranges::generate(weights, [&] { return static_cast<float>(random.between(-1, 1)); });
+    network.dense(0, weights);
+    network.then(graph::Normalize{random.pick({12U, kSize}), random.one_in(2), 1e-5F});
+    network.then(graph::Normalize{random.pick({2U, 3U, 9U}), random.one_in(2), 0.05F});
+    return network;
+  };
+  CHECK(audit_many(40, draw).bounded > soundness::seeds(20));
 }
 
 TEST_CASE("layers of activations keep to their second-order bounds") {

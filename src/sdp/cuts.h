@@ -20,9 +20,9 @@ struct Cut {
 /// At least that constant. `center` is that of the input's form.
 double constant_of(const Cut& cut, const Hinge& hinge, double center);
 
-/// Proposes cuts for an upper bound on a form with this linear part: one for each Hinge that has a
-/// symbol in it, in order. No bound's truth depends on it.
+/// Proposes cuts for an upper bound on a form with this linear part, and these rows to square:
+/// one for each Hinge that has a symbol in it, in order. No bound's truth depends on it.
 std::vector<Cut> propose_cuts(const Algebra& algebra, const Symbols& symbols,
-                              std::span<const double> linear);
+                              std::span<const double> linear, const Matrix& squares);
 
 }  // namespace onnxverify::sdp

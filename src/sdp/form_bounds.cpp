@@ -191,8 +191,11 @@ std::vector<double> FormBounds::bends(const Forms& forms) const {
 std::vector<double> FormBounds::upper(const Forms& forms, std::span<const Choice> choices) const {
   return in_batches(forms, choices, [this](Forms batch) {
     std::vector<std::vector<Cut>> cuts;
+    const CrossTerms cross(algebra_, symbols_, batch);
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      cuts.push_back(propose_cuts(algebra_, symbols_, batch.linear[i]));
+      Matrix squares(cross.count(), batch.linear.columns());
+      cross.write(i, 1, squares, 0);
+      cuts.push_back(propose_cuts(algebra_, symbols_, batch.linear[i], squares));
     }
     return bound_with_cuts(algebra_, symbols_, std::move(batch), cuts);
   });

@@ -72,9 +72,11 @@ struct Multipliers {
 
 class Ascent {
  public:
-  Ascent(const Algebra& algebra, const Symbols& symbols, std::span<const double> linear)
+  Ascent(const Algebra& algebra, const Symbols& symbols, std::span<const double> linear,
+         const Matrix& squares)
       : algebra_(algebra),
         linear_(linear),
+        squares_(squares),
         x_(scattered_directions(linear.size())),
         gradient_(linear.size(), kRank) {
     for (std::size_t j = 0; j < linear.size(); ++j) {
@@ -94,16 +96,13 @@ class Ascent {
   }
 
   std::vector<Cut> run() {
-    constexpr int kSteps = 6;
+    constexpr int kSteps = 12;
     double rate = 2;
-    for (int step = 0; step < kSteps && !layers_.empty(); ++step, rate *= 0.82) {
+    for (int step = 0; step < kSteps && !layers_.empty(); ++step, rate *= 0.9) {
       for (Layer& layer : layers_) {
         go_forwards(layer, step == 0 ? 0 : 0.5);
       }
-      gradient_.clear();
-      for (std::size_t j = 0; j < linear_.size(); ++j) {
-        gradient_[j][0] = linear_[j];
-      }
+      differentiate_objective();
       for (std::size_t place = layers_.size(); place-- > 0;) {
         go_backwards(layers_[place], 1.0 / std::max(step - kSteps / 2 + 1, 1));
       }
@@ -123,6 +122,16 @@ class Ascent {
     std::vector<Moments> moments;
     std::vector<Multipliers> average;
   };
+
+  void differentiate_objective() {
+    Matrix values(squares_.rows(), kRank);
+    algebra_.add_product(squares_.view(), x_.view(), values.view(), 2);
+    gradient_.clear();
+    algebra_.add_product(squares_.view().transposed(), values.view(), gradient_.view());
+    for (std::size_t j = 0; j < linear_.size(); ++j) {
+      gradient_[j][0] += linear_[j];
+    }
+  }
 
   void go_forwards(Layer& layer, double keep) {
     const Hinges& hinges = *layer.hinges;
@@ -174,6 +183,7 @@ class Ascent {
 
   const Algebra& algebra_;
   std::span<const double> linear_;
+  const Matrix& squares_;
   Matrix x_;
   Matrix gradient_;
   std::vector<Layer> layers_;
@@ -182,8 +192,8 @@ class Ascent {
 }  // namespace
 
 std::vector<Cut> propose_cuts(const Algebra& algebra, const Symbols& symbols,
-                              std::span<const double> linear) {
-  return Ascent(algebra, symbols, linear).run();
+                              std::span<const double> linear, const Matrix& squares) {
+  return Ascent(algebra, symbols, linear, squares).run();
 }
 
 }  // namespace onnxverify::sdp

@@ -132,7 +132,9 @@ std::optional<BoxBudget> bound_differences(const proof::Context& context,
   }
   std::ranges::copy(boxes.sizes_of(plan.output_index()), std::back_inserter(budget.errors));
   if (second_order != nullptr && !context.must_stop()) {
-    tighten_by_ellipsoid(context, make_stages(boxes, second_order->symbols()), budget);
+    if (may_fit_an_ellipsoid(plan)) {
+      tighten_by_ellipsoid(context, make_stages(boxes, second_order->symbols()), budget);
+    }
     second_order->refine_outputs();
   } else {
     crown.refine_outputs();

@@ -25,6 +25,8 @@ using sdp::Matrix;
 constexpr double kSpare = sdp::kSlop * static_cast<double>(sdp::kMostTerms);
 /// On the diagonal, it covers any underflow.
 constexpr double kFloor = 0x1p-300;
+constexpr double kMostLive = 3072;
+constexpr double kMostWork = 2e10;
 
 /// For each stage, the last that reads it, or itself.
 std::vector<std::size_t> last_readers(std::span<const Stage> stages) {
@@ -206,9 +208,24 @@ class Ellipsoid {
 
 }  // namespace
 
+bool may_fit_an_ellipsoid(core::Plan plan) {
+  double work = 0;
+  for (std::uint32_t index = 0; index < plan.layer_count(); ++index) {
+    const core::Layer& layer = plan.layer(index);
+    const double size = layer.size;
+    const double terms = layer.primitive == core::Primitive::Normalize
+                             ? size * plan.parameters<core::NormalizeParameters>(layer).width
+                             : proof::layer_work(plan, layer);
+    const double live = size + (layer.input_count > 0 ? plan.input(layer).size : 0);
+    work += live * terms;
+    if (live > kMostLive || work > kMostWork) {
+      return false;
+    }
+  }
+  return true;
+}
+
 bool fits_an_ellipsoid(std::span<const Stage> stages) {
-  constexpr double kMostLive = 3072;
-  constexpr double kMostWork = 2e10;
   const std::vector<std::size_t> last = last_readers(stages);
   std::vector<double> leaving(stages.size());
   double live = 0;

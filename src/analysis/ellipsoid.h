@@ -12,6 +12,8 @@ namespace onnxverify::analysis {
 
 /// Whether the ellipsoid would take no more than a few seconds and a few hundred megabytes.
 bool fits_an_ellipsoid(std::span<const Stage> stages);
+/// False for a model that is too large even to make its stages, which hold each term singly.
+bool may_fit_an_ellipsoid(core::Plan plan);
 
 /// For each stage in turn, a bound on the magnitude of each neuron. Any leverage gives valid
 /// bounds. It stops short at the deadline, or where the numbers overflow.

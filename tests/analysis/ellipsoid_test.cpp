@@ -112,5 +112,18 @@ TEST_CASE("the ellipsoid holds every difference for any leverage, and is close f
   CHECK(close_calls > count / 4);
 }
 
+TEST_CASE("a wide layer or wide groups are refused before any stage is made") {
+  const auto may_fit = [](std::uint32_t size, std::uint32_t width, int layers) {
+    soundness::Network network(std::vector(size, 1.0F));
+    for (int layer = 0; layer < layers; ++layer) {
+      network.then(graph::Normalize{width, true, 1});
+    }
+    return may_fit_an_ellipsoid(plan::CompiledPlan(network.graph, plan::Layout::Host).view());
+  };
+  CHECK(may_fit(1536, 64, 4));
+  CHECK_FALSE(may_fit(1536, 1536, 4));
+  CHECK_FALSE(may_fit(2048, 2, 1));
+}
+
 }  // namespace
 }  // namespace onnxverify::analysis

@@ -16,6 +16,7 @@ using core::Primitive;
 
 /// Of the timeout. The passes through the difference network have the rest.
 constexpr double kShareForValues = 0.4;
+constexpr double kShareForEllipsoids = 0.6;
 /// An uncertain gain costs a budget more than it costs the values.
 constexpr double kLostGain = 1.125;
 
@@ -77,6 +78,15 @@ struct BoxBudget {
   double largest_output = 0;
 };
 
+/// Otherwise an ellipsoid has little to gain.
+bool slopes_cost_most(std::span<const LayerBudget> layers) {
+  double lead = 0;
+  for (const LayerBudget& layer : layers) {
+    lead += layer.slope_share - layer.rounding_share;
+  }
+  return lead > 0;
+}
+
 /// What the slopes cost is then whatever the roundings leave, shared out by their leverage.
 void share_out_slopes(std::span<const Stage> stages, std::span<const Leverage> leverage,
                       BoxBudget& budget) {
@@ -131,14 +141,15 @@ std::optional<BoxBudget> bound_differences(const proof::Context& context,
     return std::nullopt;
   }
   std::ranges::copy(boxes.sizes_of(plan.output_index()), std::back_inserter(budget.errors));
-  if (second_order != nullptr && !context.must_stop()) {
-    if (may_fit_an_ellipsoid(plan)) {
-      tighten_by_ellipsoid(context, make_stages(boxes, second_order->symbols()), budget);
-    }
-    second_order->refine_outputs();
-  } else {
-    crown.refine_outputs();
+  // A region of many boxes must not spend on the first ones the time that the last ones need.
+  const bool has_time = context.seconds() < kShareForEllipsoids * context.options().timeout_seconds;
+  if (has_time && slopes_cost_most(budget.layers) && may_fit_an_ellipsoid(plan)) {
+    const sdp::Symbols none;
+    tighten_by_ellipsoid(
+        context, make_stages(boxes, second_order != nullptr ? second_order->symbols() : none),
+        budget);
   }
+  second_order != nullptr ? second_order->refine_outputs() : crown.refine_outputs();
   for (std::uint32_t j = 0; j < plan.output().size; ++j) {
     budget.largest_output =
         std::max(budget.largest_output, crown.forward().bounds(plan.output())[j].magnitude());

@@ -71,6 +71,19 @@ void bound_values(proof::Crown<double>& crown, const spec::Case& which) {
   }
 }
 
+/// The same to second order.
+struct SharperValues {
+  SharperValues(const proof::Context& context, const spec::Case& which)
+      : crown(context, context.threads()), second_order(crown) {
+    crown.set_box(which);
+    has_bounds = second_order.propagate();
+  }
+
+  proof::Crown<double> crown;
+  sdp::SecondOrder second_order;
+  bool has_bounds = false;
+};
+
 /// Layers as DifferencePass::run gives them, and the rest of a Budget, for one box.
 struct BoxBudget {
   std::vector<LayerBudget> layers;
@@ -194,21 +207,22 @@ Budget find_budget(const graph::Graph& graph, const plan::CompiledPlan& compiled
       return no_bound(context.interrupted() ? "interrupted" : "out of time");
     }
     bound_values(crown, which);
-    std::optional<sdp::SecondOrder> second_order;
-    if (sdp::lost_track_of_a_gain(crown, kLostGain) && !for_values.must_stop() &&
-        sdp::is_small_enough(crown)) {
-      crown.set_box(which);
-      if (!second_order.emplace(crown).propagate()) {
-        second_order.reset();
-        bound_values(crown, which);
+    std::optional<SharperValues> sharper;
+    if (sdp::lost_track_of_a_gain(crown, kLostGain) && sdp::is_small_enough(crown) &&
+        !for_values.must_stop()) {
+      // A pass that runs out of time may be looser than the one before it.
+      if (!sharper.emplace(for_values, which).has_bounds ||
+          (for_values.must_stop() && crown.has_bounds())) {
+        sharper.reset();
       }
     }
-    if (!crown.has_bounds()) {
+    if (!sharper && !crown.has_bounds()) {
       return no_bound((for_values.must_stop() ? "out of time; " : "") +
                       context.describe(crown.fault(), crown.fault_layer()));
     }
     was_hurried = for_values.must_stop();
-    const auto box = bound_differences(context, crown, second_order ? &*second_order : nullptr);
+    const auto box = sharper ? bound_differences(context, sharper->crown, &sharper->second_order)
+                             : bound_differences(context, crown, nullptr);
     if (!box) {
       return no_bound("the bound on the error overflows");
     }

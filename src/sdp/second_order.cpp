@@ -132,9 +132,9 @@ void SecondOrder::add_activations(std::uint32_t index) {
       neurons.push_back(*made);
     }
   }
-  const auto curved = std::ranges::stable_partition(
-      neurons, [](const DescribedNeuron& each) { return each.hinge.has_value(); });
-  const std::size_t hinges = neurons.size() - curved.size();
+  const auto has_hinge = [](const DescribedNeuron& each) { return each.hinge.has_value(); };
+  const std::size_t hinges =
+      std::stable_partition(neurons.begin(), neurons.end(), has_hinge) - neurons.begin();
   if (neurons.empty() || !affords(double(hinges) * bounds_.work_of_a_bend(), neurons.size())) {
     return;
   }

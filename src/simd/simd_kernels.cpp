@@ -166,7 +166,10 @@ Multiply multiply_like(const core::Kernels<double>& table) {
     return core::N_AVX2::multiply;
   }
 #endif
-  return table.lane_multiple > 1 ? core::HWY_NAMESPACE::multiply : core::portable::multiply;
+  if (table.lane_multiple > 1) {
+    return core::HWY_NAMESPACE::multiply;
+  }
+  return core::portable::multiply;
 }
 
 }  // namespace onnxverify::simd

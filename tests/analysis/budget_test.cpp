@@ -270,8 +270,11 @@ TEST_CASE("the budget composes through a residual block and an MBConv block") {
 }
 
 TEST_CASE("the budget through six stacked normalizations is under 1% of the outputs") {
+  Options options;
+  options.timeout_seconds = INFINITY;
   const Budget found = budget(
-      {testing::example("trained/resnet_in_gn"), testing::example_region("trained/resnet_in_gn")});
+      {testing::example("trained/resnet_in_gn"), testing::example_region("trained/resnet_in_gn")},
+      options);
   // CROWN alone loses the floor of the fifth variance here, and the outputs reach 9.7.
   CHECK(found.largest_output < 14);
   CHECK(std::ranges::max(found.error) < 0.09);

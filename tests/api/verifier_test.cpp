@@ -225,5 +225,27 @@ TEST_CASE("a property that does not fit the model is refused") {
   check_refused([] { (void)Model::from_bytes("not a model", "upload"); }, "upload");
 }
 
+TEST_CASE("second-order bounds on a trained ResNet are about half as wide as CROWN's") {
+  const Verifier verifier(example("trained/resnet"), example_region("trained/resnet"));
+  const Outcome crown = verifier.bounds(using_method(Method::Crown));
+  const Outcome second = verifier.bounds(using_method(Method::SecondOrder));
+  CHECK(crown.method == "CROWN");
+  for (std::size_t j = 0; j < crown.lower.size(); ++j) {
+    CHECK(second.upper[j] - second.lower[j] < 0.6 * (crown.upper[j] - crown.lower[j]));
+  }
+}
+
+TEST_CASE("where CROWN loses a variance's floor, it goes on to second-order bounds") {
+  Options options = using_method(Method::Crown);
+  options.timeout_seconds = INFINITY;
+  const Outcome outcome =
+      bounds(example("trained/resnet_in_gn"), example_region("trained/resnet_in_gn"), options);
+  CHECK(outcome.method == "second-order bounds");
+  CHECK(outcome.reason.empty());
+  for (std::size_t j = 0; j < outcome.lower.size(); ++j) {
+    CHECK(outcome.upper[j] - outcome.lower[j] < 9);
+  }
+}
+
 }  // namespace
 }  // namespace onnxverify::testing

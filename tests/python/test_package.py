@@ -81,6 +81,7 @@ class Calls(unittest.TestCase):
         self.assertEqual(model.verify(region, method="ibp").verdict, "unknown")
         for method in ("crown", "alpha-crown", "auto"):
             self.assertTrue(model.verify(region, method=method, arithmetic="ieee").verified)
+        self.assertEqual(model.bounds(region, method="second-order").method, "second-order bounds")
         real, rounded = (model.bounds(region, semantics=each) for each in ("real", "float32"))
         self.assertLess(real.upper[0], rounded.upper[0])
         model, region = endless_problem()

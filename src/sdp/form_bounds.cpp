@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kBendSteps = 6;
 constexpr int kBoundSteps = 24;
+constexpr std::size_t kMostCosineSquares = 512;
 
 /// Calls `use(hinges, the place of its first cut)` for each layer that has symbols in the forms.
 template <class Use>
@@ -65,11 +66,14 @@ std::vector<Square> add_cosine_cuts(const Symbols& symbols, Forms& forms, std::s
   const std::span<double> linear = forms.linear[i];
   const double worthwhile = sum_of_magnitudes(linear) / 64;
   std::vector<Square> squares;
-  for (const Normalization& layer : symbols.normalizations) {
+  // The latest layers' cosines vary most.
+  for (std::size_t place = symbols.normalizations.size(); place-- > 0;) {
+    const Normalization& layer = symbols.normalizations[place];
     for (std::size_t g = 0; layer.first_symbol < linear.size() && g < layer.groups.size(); ++g) {
       const Normalization::Group& group = layer.groups[g];
       const double weight = -linear[layer.first_symbol + 2 * g];
-      if (weight > worthwhile && core::is_finite(group.top + group.steepness)) {
+      if (weight > worthwhile && squares.size() + layer.width <= kMostCosineSquares &&
+          core::is_finite(group.top + group.steepness)) {
         linear[layer.first_symbol + 2 * g] = 0;
         forms.center[i] -= weight * group.top;
         forms.error[i] += kSlop * std::abs(weight * group.top);
@@ -158,7 +162,9 @@ double FormBounds::work_of_a_bound() const {
   for (const Hinges& hinges : symbols_.hinges) {
     squares += hinges.each.size() / 2;
   }
-  squares += symbols_.normalizations.empty() ? 0 : 2 * symbols_.normalizations.back().width;
+  const std::size_t width =
+      symbols_.normalizations.empty() ? 0 : symbols_.normalizations.back().width;
+  squares += width > kMostCosineSquares ? 0 : std::min(2 * width, kMostCosineSquares);
   return work_of_squares(squares, symbols_.count, kBoundSteps);
 }
 

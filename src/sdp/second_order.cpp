@@ -94,10 +94,13 @@ bool SecondOrder::propagate() {
   return has_bounds;
 }
 
-/// Once one step is too much, later layers keep the core's relaxations and CROWN's bounds.
+/// A step may take half of the work that is left. Without it, the layer keeps what CROWN gave it.
 bool SecondOrder::affords(double work, std::size_t symbols) {
-  work_ += symbols_.count + symbols <= kMostSymbols ? work : core::kInfinity<double>;
-  return work_ <= kMostWork && !crown_.context().must_stop();
+  if (2 * work > kMostWork - work_ || symbols_.count + symbols > kMostSymbols) {
+    return false;
+  }
+  work_ += work;
+  return !crown_.context().must_stop();
 }
 
 Forms SecondOrder::expand(std::uint32_t index, std::span<const std::uint32_t> neurons) {

@@ -265,7 +265,12 @@ void CaseBounds::bound_to_second_order() {
   if (!(would_help || context_.options().method == Method::SecondOrder) || context_.must_stop()) {
     return;
   }
-  Crown<double> crown(context_, context_.threads());
+  // Where a search may follow, it keeps half of the time.
+  Options options = context_.options();
+  options.timeout_seconds -= context_.seconds();
+  options.timeout_seconds /= options.method == Method::Auto && query_.has_property ? 2 : 1;
+  const Context hurried(context_.compiled(), options);
+  Crown<double> crown(hurried, context_.threads());
   crown.set_box(which_);
   sdp::SecondOrder second_order(crown);
   if (!second_order.propagate()) {

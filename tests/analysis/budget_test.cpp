@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/difference_pass.h"
+#include "analysis/stages.h"
 #include "api/problem.h"
 #include "api/samples.h"
+#include "sdp/second_order.h"
 #include "soundness/execution.h"
 #include "soundness/networks.h"
 
@@ -134,6 +137,100 @@ TEST_CASE("an inherited error is within the budget, however large it is") {
 TEST_CASE("an inherited error is within the budget behind normalizations whose gains vary") {
   const std::uint64_t count = soundness::seeds(400);
   CHECK(check_inherited_errors(count, soundness::normalized_network) > count / 10);
+}
+
+/// Whether what is left of `own`, past the stage's terms and noise, is within its doubts.
+bool keeps_to(const Stage& stage, std::span<const Values> before, const Values& terms,
+              const Values& own) {
+  for (std::size_t first = 0; first < own.size(); first += stage.width) {
+    const long double doubt = stage.doubt.empty() ? 0 : stage.doubt[first / stage.width];
+    long double left = 0;
+    long double source = 0;
+    for (std::size_t j = first; j < first + stage.width; ++j) {
+      left = std::hypot(left, std::max(std::abs(own[j] - terms[j]) - stage.noise[j], 0.0L));
+      source = doubt > 0 ? std::hypot(source, before[stage.source][j]) : 0;
+    }
+    if (!(left <= doubt * source)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// Whether two runs, node by node, differ as every stage says.
+bool keep_to(std::span<const Stage> stages, const plan::CompiledPlan& compiled,
+             std::span<const Values> run, std::span<const Values> real) {
+  std::vector<Values> differences;
+  for (std::size_t s = 0; s < stages.size(); ++s) {
+    Values terms(stages[s].rows.size());
+    for (std::size_t j = 0; j < terms.size(); ++j) {
+      for (const Stage::Term& term : stages[s].rows[j]) {
+        terms[j] += term.weight * differences[term.stage][term.neuron];
+      }
+    }
+    Values own = terms;
+    if (s + 1 == stages.size() || stages[s + 1].layer != stages[s].layer) {
+      const graph::NodeId node = compiled.node(stages[s].layer);
+      std::ranges::transform(run[node], real[node], own.begin(), std::minus());
+    }
+    if (!keeps_to(stages[s], differences, terms, own)) {
+      return false;
+    }
+    differences.push_back(std::move(own));
+  }
+  return true;
+}
+
+/// Far sharper than the budget, in which one layer's room hides another's fault.
+bool check_stages(const Network& plain, Random& random) {
+  const float radius = random.pick({0.0F, 0x1p-12F, 0x1p-7F});
+  Network network = behind_noise(plain, radius);
+  const plan::CompiledPlan compiled(network.graph, plan::Layout::Host);
+  Options options;
+  options.threads = 1;
+  const proof::Context context(compiled, options);
+  proof::Crown<double> crown(context, 1);
+  crown.set_box(box_of(network).cases[0]);
+  sdp::SecondOrder second_order(crown);
+  if (!second_order.propagate()) {
+    return false;
+  }
+  DifferencePass boxes(context, crown.forward());
+  std::vector<LayerBudget> layers(context.plan().layer_count());
+  if (!boxes.run(layers)) {
+    return false;
+  }
+  const std::vector<Stage> stages = make_stages(boxes, second_order.symbols());
+  const auto with_noise = [&] {
+    graph::Constant noise = {std::vector<float>(network.lower.size()), {}};
+    std::ranges::generate(noise.values, [&] { return static_cast<float>(random.sign()) * radius; });
+    graph::Graph graph = network.graph;
+    graph.nodes[1].operation = std::move(noise);
+    return graph;
+  };
+  bool holds = true;
+  for (std::uint32_t run = 0; run < 12; ++run) {
+    const Values input = network.sample(random);
+    const std::vector<Values> real = reference::run_nodes(with_noise(), input);
+    holds = holds && keep_to(stages, compiled,
+                             soundness::execute(with_noise(), input, {run % 2 == 0}, random), real);
+  }
+  CHECK_MESSAGE(holds, network.describe());
+  return true;
+}
+
+TEST_CASE("each layer's difference keeps to its stage") {
+  const std::uint64_t count = soundness::seeds(600);
+  std::uint64_t checked = 0;
+  for (std::uint64_t seed = 0; seed < count; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    const Network network = seed % 3 == 0
+                                ? soundness::normalized_network(random)
+                                : soundness::random_network({Magnitudes::Ordinary, 5}, random);
+    checked += check_stages(network, random) ? 1 : 0;
+  }
+  CHECK(checked > count / 2);
 }
 
 TEST_CASE("a normalization passes an error on at its largest gain") {

@@ -112,6 +112,26 @@ TEST_CASE("the ellipsoid holds every difference for any leverage, and is close f
   CHECK(close_calls > count / 4);
 }
 
+TEST_CASE("the ellipsoid holds a difference that all but cancels") {
+  const plan::CompiledPlan compiled(soundness::Network({0}).graph, plan::Layout::Host);
+  const Options options;
+  const proof::Context context(compiled, options);
+  for (std::uint64_t seed = 0; seed < soundness::seeds(20); ++seed) {
+    const double weight = Random(seed).between(0.5, 1);
+    const double rival = weight + 0x1p-30;
+    std::vector<Stage> stages(3);
+    stages[0].rows = {{}};
+    stages[0].noise = {1};
+    stages[1].rows = {{{0, 0, weight}}, {{0, 0, rival}}};
+    stages[1].noise = {0, 0};
+    stages[2].rows = {{{1, 0, -1}, {1, 1, 1}}};
+    stages[2].noise = {0};
+    const auto bounds = bound_by_ellipsoid(context, stages, find_leverage(stages));
+    REQUIRE(bounds.size() == stages.size());
+    CHECK(bounds[2][0] >= rival - weight);
+  }
+}
+
 TEST_CASE("a wide layer or wide groups are refused before any stage is made") {
   const auto may_fit = [](std::uint32_t size, std::uint32_t width, int layers) {
     soundness::Network network(std::vector(size, 1.0F));

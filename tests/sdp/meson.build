@@ -3,6 +3,7 @@ test(
   executable(
     'test_second_order',
     'algebra_test.cpp',
+    'forms_test.cpp',
     'networks_test.cpp',
     dependencies: [executions_dep, sdp_dep],
   ),

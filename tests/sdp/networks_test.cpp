@@ -283,6 +283,21 @@ TEST_CASE("a wide normalization that another reads is tightened before that one 
   CHECK(audit_many(40, draw).bounded > soundness::seeds(20));
 }
 
+TEST_CASE("a form holds where products pass through two lines of different slopes") {
+  const auto draw = [](Random& random) {
+    Network network({1, -0.125}, {2, 0.125});
+    const graph::NodeId normalized = network.then(graph::Normalize{2, false, 0});
+    const graph::NodeId rival =
+        network.add(graph::Constant{{static_cast<float>(random.between(-0.1, 0.1))}, {}}, {}, 1);
+    const graph::NodeId all = network.add(graph::Concat{}, {normalized, rival}, 3);
+    network.add(graph::Max{2, {1, 2}}, {all}, 1);
+    network.then(graph::Shift{{{-0.125}}});
+    network.then(core::Activation{});
+    return network;
+  };
+  CHECK(audit_many(20, draw).with_products == soundness::seeds(20));
+}
+
 TEST_CASE("layers of activations keep to their second-order bounds") {
   const Census census = audit_many(300, soundness::layered_network);
   CHECK(census.sharp > census.bounded / 10);

@@ -1,7 +1,8 @@
 // Softmax and Normalize in the difference network. By the mean value theorem, the real function
 // moves by an average of its Jacobians on the segment from the real input to the executed one, and
 // that segment lies in the input's box and within any linear bounds on it, such as a group's
-// Statistics. Below, e is the difference of the input.
+// Statistics. Second-order bounds hold there too (docs/trust.md). Below, e is the difference of the
+// input.
 #include <algorithm>
 #include <numeric>
 

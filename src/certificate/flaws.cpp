@@ -199,6 +199,8 @@ std::optional<std::string> find_flaw(core::Plan plan, const spec::Case& which,
   Inspector inspector(plan, which);
   try {
     inspect_each("round", proof.rounds, [&](const Round& each) { inspector.inspect_round(each); });
+    require(std::ranges::count(proof.rounds, Round::kSecondOrder, &Round::flags) <= 1,
+            "more than one round of second-order bounds");
     inspector.inspect_inputs(proof.inputs);
   } catch (const Flaw& flaw) {
     return flaw.what();

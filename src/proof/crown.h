@@ -37,7 +37,8 @@ class Crown {
   // with intervals alone.
   bool propagate_intervals();
   bool propagate();
-  /// `narrow` gets each Normalize layer between its backward passes and its step.
+  /// `narrow` gets each Normalize layer between its backward passes and its step. Its input's
+  /// bounds must not change from then on, since its Statistics refer to their middles.
   bool propagate(const Tightener& tighten, Statistics statistics = Statistics::FromBackwardPasses,
                  const Tightener& narrow = nullptr);
   [[nodiscard]] bool has_bounds() const { return fault_ == core::Fault::None; }

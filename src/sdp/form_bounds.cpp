@@ -10,6 +10,7 @@ namespace onnxverify::sdp {
 namespace {
 
 constexpr int kBendSteps = 6;
+constexpr int kGroupSteps = 16;
 constexpr int kBoundSteps = 24;
 constexpr std::size_t kMostCosineSquares = 512;
 
@@ -150,6 +151,23 @@ std::vector<double> bound_with_cuts(const Algebra& algebra, const Symbols& symbo
 Interval box_range(const Forms& forms, std::size_t i, double bend) {
   return Interval::point(forms.center[i])
       .widened(total(0, sum_of_magnitudes(forms.linear[i]), bend, 0));
+}
+
+double FormBounds::squares(const Forms& forms, std::size_t count) const {
+  if (context_.must_stop()) {
+    return core::kInfinity<double>;
+  }
+  Matrix rows(count, forms.linear.columns());
+  for (std::size_t i = 0; i < count; ++i) {
+    std::ranges::copy(forms.linear[i], rows[i].begin());
+  }
+  return bound_squares(algebra_, std::move(rows), FirstRow::IsSquared, kGroupSteps);
+}
+
+/// Each neuron's bend, the range of two forms, and the squares.
+double FormBounds::work_of_a_group(std::size_t width) const {
+  return static_cast<double>(width) * work_of_a_bend() + 4 * work_of_a_bound() +
+         work_of_squares(width, symbols_.count, kGroupSteps);
 }
 
 double FormBounds::work_of_a_bend() const {

@@ -22,10 +22,13 @@ class FormBounds {
                                           std::span<const Choice> choices) const;
   /// Both bounds of every form, likewise.
   [[nodiscard]] std::vector<Interval> ranges(const Forms& forms) const;
+  /// At least the sum of the squares of the first `count` forms' linear parts.
+  [[nodiscard]] double squares(const Forms& forms, std::size_t count) const;
 
   // Estimates, in multiplications.
   [[nodiscard]] double work_of_a_bend() const;
   [[nodiscard]] double work_of_a_bound() const;
+  [[nodiscard]] double work_of_a_group(std::size_t width) const;
 
  private:
   template <class Bound>

@@ -8,12 +8,9 @@
 
 #include "core/elementary.h"
 #include "core/primitives/coupling.h"
-#include "sdp/squares.h"
 
 namespace onnxverify::sdp {
 namespace {
-
-constexpr int kSpreadSteps = 16;
 
 double mean_of(std::span<const double> x) {
   return std::accumulate(x.begin(), x.end(), 0.0) / static_cast<double>(x.size());
@@ -34,34 +31,27 @@ std::vector<double> axis_of(std::span<const double> center, bool centers) {
   return axis;
 }
 
-/// Rows of weights on a group's inputs: each neuron's `across`, then `along`, then the mean.
-Matrix weights_for(std::span<const double> axis, bool centers) {
-  const std::size_t n = axis.size();
-  const double share = 1 / static_cast<double>(n);
-  Matrix weights(n + 2, n);
-  assign_scaled(weights[n], axis, share);
-  std::ranges::fill(weights[n + 1], share);
-  for (std::size_t j = 0; j < n; ++j) {
-    assign_scaled(weights[j], weights[n], -axis[j]);
-    add_scaled(weights[j], weights[n + 1], centers ? -1 : 0);
-    weights[j][j] += 1;
-  }
-  return weights;
-}
-
-/// One group's forms, in the order of `weights_for`.
-Forms split_group(const FormBounds& bounds, const Forms& inputs, std::size_t first,
+/// One group's forms: each neuron's `across`, then `along`, then the mean.
+Forms split_group(const Symbols& symbols, const Forms& inputs, std::size_t first,
                   std::span<const double> axis, bool centers) {
-  Forms forms =
-      combine(bounds.algebra(), bounds.symbols(), inputs, first, weights_for(axis, centers));
-  // A weight's rounding, and the axis's own mean that it leaves out, are far below this.
-  const double widest = std::abs(std::ranges::max(axis, {}, [](double t) { return std::abs(t); }));
-  const double doubt = kSlop * (1 + widest) * (1 + widest) / static_cast<double>(axis.size());
-  double error = 0;
-  for (std::size_t k = first; k < first + axis.size(); ++k) {
-    error += doubt * bounds.symbols().magnitude(inputs, k);
+  const std::size_t n = axis.size();
+  const std::size_t along = n;
+  const std::size_t mean = n + 1;
+  Forms forms(n + 2, inputs.linear.columns(), inputs.bilinear.columns());
+  for (std::size_t k = 0; k < n; ++k) {
+    add_form(forms, along, inputs, first + k, axis[k] / static_cast<double>(n));
+    add_form(forms, mean, inputs, first + k, 1 / static_cast<double>(n));
   }
-  std::ranges::for_each(forms.error, [error](double& each) { each += error; });
+  symbols.pad(forms, mean);
+  // Centring would take the axis's own mean, which is under kSlop, times the inputs'.
+  forms.error[along] += kSlop * symbols.magnitude(forms, mean);
+  symbols.pad(forms, along);
+  for (std::size_t k = 0; k < n; ++k) {
+    add_form(forms, k, inputs, first + k, 1);
+    add_form(forms, k, forms, mean, centers ? -1 : 0);
+    add_form(forms, k, forms, along, -axis[k]);
+    symbols.pad(forms, k);
+  }
   return forms;
 }
 
@@ -136,7 +126,7 @@ class Describer {
       return false;
     }
     layer_.axis.insert(layer_.axis.end(), axis.begin(), axis.end());
-    const Forms forms = split_group(bounds_, inputs_, first, axis, centers);
+    const Forms forms = split_group(bounds_.symbols(), inputs_, first, axis, centers);
     const std::vector<Interval> ranges = bounds_.ranges(select(forms, {{{n, 1}, {n + 1, 1}}}));
     std::vector<double> bends = bounds_.bends(forms);
     for (std::size_t k = 0; k < n; ++k) {
@@ -156,13 +146,7 @@ class Describer {
 
   /// At least mean(across^2).
   [[nodiscard]] double spread_of(const Forms& forms, std::span<const double> bends) const {
-    Matrix rows(bends.size(), forms.linear.columns());
-    for (std::size_t k = 0; k < bends.size(); ++k) {
-      std::ranges::copy(forms.linear[k], rows[k].begin());
-    }
-    const double reach = std::sqrt(bound_squares(bounds_.algebra(), std::move(rows),
-                                                 FirstRow::IsSquared, kSpreadSteps)) +
-                         length(bends);
+    const double reach = std::sqrt(bounds_.squares(forms, bends.size())) + length(bends);
     return core::up(reach * reach / static_cast<double>(bends.size()) * (1 + kSlop));
   }
 

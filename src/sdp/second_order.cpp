@@ -175,9 +175,7 @@ void SecondOrder::describe(std::uint32_t normalize) {
   const core::Plan plan = crown_.forward().plan();
   const auto& parameters = plan.parameters<core::NormalizeParameters>(layer(normalize));
   const std::uint32_t groups = layer(normalize).size / parameters.width;
-  if (!affords(layer(normalize).size * bounds_.work_of_a_bend() +
-                   4.0 * groups * bounds_.work_of_a_bound(),
-               2 * std::size_t{groups})) {
+  if (!affords(groups * bounds_.work_of_a_group(parameters.width), 2 * std::size_t{groups})) {
     return;
   }
   const std::uint32_t input = plan.input_index(layer(normalize));

@@ -12,31 +12,17 @@ double Symbols::magnitude(const Forms& forms, std::size_t i) const {
   return total;
 }
 
-Forms combine(const Algebra& algebra, const Symbols& symbols, const Forms& forms, std::size_t first,
-              const Matrix& weights) {
-  Forms made(weights.rows(), forms.linear.columns(), forms.bilinear.columns());
-  algebra.add_product(weights.view(), forms.linear.view().with_rows(first, weights.columns()),
-                      made.linear.view());
-  algebra.add_product(weights.view(), forms.bilinear.view().with_rows(first, weights.columns()),
-                      made.bilinear.view());
-  for (std::size_t i = 0; i < made.size(); ++i) {
-    for (std::size_t k = 0; k < weights.columns(); ++k) {
-      made.center[i] += weights[i][k] * forms.center[first + k];
-      made.error[i] += std::abs(weights[i][k]) * forms.error[first + k];
-    }
-    symbols.pad(made, i);
-  }
-  return made;
+void add_form(Forms& to, std::size_t i, const Forms& from, std::size_t j, double weight) {
+  to.center[i] += weight * from.center[j];
+  to.error[i] += std::abs(weight) * from.error[j];
+  add_scaled(to.linear[i], from.linear[j], weight);
+  add_scaled(to.bilinear[i], from.bilinear[j], weight);
 }
 
 Forms select(const Forms& forms, std::span<const Choice> choices) {
   Forms made(choices.size(), forms.linear.columns(), forms.bilinear.columns());
   for (std::size_t i = 0; i < choices.size(); ++i) {
-    const auto [row, sign] = choices[i];
-    made.center[i] = sign * forms.center[row];
-    made.error[i] = forms.error[row];
-    assign_scaled(made.linear[i], forms.linear[row], sign);
-    assign_scaled(made.bilinear[i], forms.bilinear[row], sign);
+    add_form(made, i, forms, choices[i].row, choices[i].sign);
   }
   return made;
 }

@@ -124,9 +124,9 @@ struct Symbols {
   void pad(Forms& forms, std::size_t i) const { forms.error[i] += 2 * kSlop * magnitude(forms, i); }
 };
 
-/// The forms of linear combinations, each a row of `weights`, of the forms from `first` on.
-Forms combine(const Algebra& algebra, const Symbols& symbols, const Forms& forms, std::size_t first,
-              const Matrix& weights);
+/// Adds a multiple of form j of `from` to form i of `to`, which is then still to be padded. It
+/// holds too for a weight that is a few roundings off.
+void add_form(Forms& to, std::size_t i, const Forms& from, std::size_t j, double weight);
 
 /// One of some forms, times 1 or -1.
 struct Choice {

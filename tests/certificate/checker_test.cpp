@@ -228,6 +228,19 @@ TEST_CASE("a box is proved only if every part of it is free of faults") {
   check_flaw(check_logarithm(1.5, Absolute::by_input_split()), "do not prove input leaf 1");
 }
 
+TEST_CASE("a second-order round stands alone and once, and proves no false claim") {
+  Round round;
+  round.flags = Round::kSecondOrder;
+  check_flaw(Absolute(0.5).check(CaseProof{{round}, {}}), "do not exclude clause 0");
+  const Absolute problem(kTrueLimit);
+  check_flaw(problem.check(CaseProof{{round, round}, {}}), "more than one round");
+  CaseProof proof = Absolute::by_neuron_split();
+  proof.rounds[0].flags |= Round::kSecondOrder;
+  check_flaw(problem.check(proof), "unknown flags");
+  proof.rounds[0].flags = Round::kSecondOrder;
+  check_flaw(problem.check(proof), "allow no slopes or splits");
+}
+
 TEST_CASE("a counterexample must lie in the region and break the property") {
   const Absolute problem(0.5);
   const Finding finding = problem.check(Evidence{{}, {-0.25}});

@@ -1,11 +1,11 @@
-// Inequalities that tie a ReLU's symbol to its input.
+// Inequalities that tie a Hinge's symbol to its input.
 #pragma once
 
 #include "sdp/symbols.h"
 
 namespace onnxverify::sdp {
 
-/// With x the ReLU's input and t the linear part of its form, times the symbols:
+/// With x the Hinge's u, and t the linear part of its form, times the symbols:
 ///
 ///   weight * (relu(x) - slope * x) <= on_input * x + (root * (t - vertex))^2 + a constant.
 ///

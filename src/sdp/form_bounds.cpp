@@ -12,6 +12,7 @@ namespace {
 constexpr int kBendSteps = 6;
 constexpr int kGroupSteps = 16;
 constexpr int kBoundSteps = 24;
+constexpr double kLeastCosineShare = 1.0 / 64;
 constexpr std::size_t kMostCosineSquares = 512;
 
 /// Calls `use(hinges, the place of its first cut)` for each layer that has symbols in the forms.
@@ -65,7 +66,7 @@ struct Square {
 /// are many, so it is only done for the groups that matter.
 std::vector<Square> add_cosine_cuts(const Symbols& symbols, Forms& forms, std::size_t i) {
   const std::span<double> linear = forms.linear[i];
-  const double worthwhile = sum_of_magnitudes(linear) / 64;
+  const double worthwhile = kLeastCosineShare * sum_of_magnitudes(linear);
   std::vector<Square> squares;
   // The latest layers' cosines vary most.
   for (std::size_t place = symbols.normalizations.size(); place-- > 0;) {

@@ -2,8 +2,8 @@
 //
 // CROWN charges every relaxation its own worst case. Behind a few normalizations that compounds
 // until a variance loses its floor. Here each error is a quadratic function of the same symbols,
-// and all are bounded together. It costs about the cube of the number of unstable ReLUs for each
-// of them, so it is for small networks.
+// and all are bounded together. Each bound costs about the cube of the number of unstable neurons,
+// so it is for small networks.
 #pragma once
 
 #include "proof/crown.h"

@@ -366,7 +366,8 @@ TEST_CASE("the budget composes through a residual block and an MBConv block") {
   }
 }
 
-TEST_CASE("the budget through six stacked normalizations is under 1% of the outputs") {
+TEST_CASE("the budget through six stacked normalizations is under 1% of the outputs" *
+          doctest::skip(testing::kIsSanitized)) {
   Options options;
   options.timeout_seconds = INFINITY;
   const Budget found = budget(

@@ -8,6 +8,13 @@
 
 namespace onnxverify::testing {
 
+/// For a test that takes minutes under the sanitizers, and whose code smaller ones reach too.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool kIsSanitized = true;
+#else
+inline constexpr bool kIsSanitized = false;
+#endif
+
 inline std::string example_path(const std::string& name) {
   return (std::filesystem::path(ONNXVERIFY_SOURCE_ROOT) / "models" / name).string();
 }

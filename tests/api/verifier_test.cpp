@@ -235,7 +235,8 @@ TEST_CASE("second-order bounds on a trained ResNet are about half as wide as CRO
   }
 }
 
-TEST_CASE("where CROWN loses a variance's floor, it goes on to second-order bounds") {
+TEST_CASE("where CROWN loses a variance's floor, it goes on to second-order bounds" *
+          doctest::skip(kIsSanitized)) {
   Options options = using_method(Method::Crown);
   options.timeout_seconds = INFINITY;
   const Outcome outcome =

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "core/elementary.h"
-#include "core/primitives/coupling.h"
+#include "core/primitives/normalize.h"
 
 namespace onnxverify::sdp {
 namespace {
@@ -64,9 +64,7 @@ class Gain {
     return along * along * Interval{1 - kSlop, 1 + kSlop} + spread_;
   }
   [[nodiscard]] Interval operator()(Interval along) const {
-    const Interval v = variance(along) + Interval::point(epsilon_);
-    return core::reciprocal(
-        Interval{core::sqrt_bounds(v.lower).lower, core::sqrt_bounds(v.upper).upper});
+    return core::inverse_root(variance(along) + Interval::point(epsilon_));
   }
   /// It rises with `along`.
   [[nodiscard]] Interval cosine(Interval along) const {

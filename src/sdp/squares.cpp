@@ -5,7 +5,6 @@
 #include "sdp/squares.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/rounding.h"
 

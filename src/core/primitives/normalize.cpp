@@ -19,11 +19,6 @@ Interval<T> square(Interval<T> x) {
   return {max(down(nearest * nearest), T(0)), up(x.magnitude() * x.magnitude())};
 }
 
-template <class T>
-Interval<T> inverse_root(Interval<T> v) {
-  return reciprocal(Interval<T>{sqrt_bounds(v.lower).lower, sqrt_bounds(v.upper).upper});
-}
-
 /// The gain against the swing s. With m the mean square of the step, v = v0 + 2 s + m. And
 /// m >= s^2 / v0 (Cauchy and Schwarz), so g lies between two convex curves:
 /// (v0 + step_square + 2 s)^(-1/2) <= g <= sqrt(v0) / (v0 + s), where v0 + s is above 0.

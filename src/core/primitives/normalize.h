@@ -2,9 +2,16 @@
 // them.
 #pragma once
 
+#include "core/elementary.h"
 #include "core/primitives/coupling.h"
 
 namespace onnxverify::core {
+
+/// 1 / sqrt(v), for v above 0.
+template <class T>
+Interval<T> inverse_root(Interval<T> v) {
+  return reciprocal(Interval<T>{sqrt_bounds(v.lower).lower, sqrt_bounds(v.upper).upper});
+}
 
 /// Bounds on sums over a group, for which the host can do far better than the box: of x, of x times
 /// the middle of NormalizedGroup::deviation_at_center, and the variance without epsilon.
